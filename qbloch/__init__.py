@@ -1,0 +1,48 @@
+"""Pattern recognition on the quantum Bloch sphere, exact and on Qiskit backends.
+
+Names are imported on first use, so the exact classifier loads no Qiskit and the command line
+starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qbloch.classifier import QiskitBlochClassifier
+    from qbloch.exact.classifier import BlochClassifier
+    from qbloch.experiment.estimate import Estimate
+    from qbloch.experiment.plan import Plan
+    from qbloch.experiment.run import Run
+    from qbloch.overlap import swap_test
+    from qbloch.study import shot_study
+
+__version__ = "0.1.0"
+__all__ = [
+    "BlochClassifier",
+    "Estimate",
+    "Plan",
+    "QiskitBlochClassifier",
+    "Run",
+    "shot_study",
+    "swap_test",
+]
+
+_HOMES = {
+    "BlochClassifier": "exact.classifier",
+    "Estimate": "experiment.estimate",
+    "Plan": "experiment.plan",
+    "QiskitBlochClassifier": "classifier",
+    "Run": "experiment.run",
+    "shot_study": "study",
+    "swap_test": "overlap",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qbloch' has no attribute {name!r}")
+    return getattr(import_module(f"qbloch.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
