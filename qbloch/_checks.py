@@ -23,7 +23,11 @@ def whole(name: str, value: object, most: int, *, least: int = 1, or_auto: bool 
     """Require a whole number from ``least`` to ``most``."""
     if or_auto and is_auto(value):
         return
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         auto = "'auto' or " if or_auto else ""
         raise ValueError(
             f"{name} must be {auto}a whole number from {least} to {most:,}; got {value!r}."

@@ -154,7 +154,7 @@ def _impurity(offsets: Floats) -> Floats:
     return np.where(value > 1e-14 * depth, value, 0.0)
 
 
-def _by_class(codes: Ints, weights: Floats, classes: int) -> "csc_array[np.float64]":
+def by_class(codes: Ints, weights: Floats, classes: int) -> "csc_array[np.float64]":
     """The matrix that sums rows by class, with weights."""
     return csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(classes, len(codes)))
 
@@ -168,7 +168,7 @@ def _mean_offsets(
         depth = 2 * scaling.factor**2 / (square + scaling.factor**2)
         if weights is not None:
             depth *= weights[rows]
-        sums[:, :-1] += _by_class(codes[rows], depth, len(totals)) @ shifted / scaling.factor
+        sums[:, :-1] += by_class(codes[rows], depth, len(totals)) @ shifted / scaling.factor
         sums[:, -1] -= np.bincount(codes[rows], depth, len(totals))
     return sums / totals[:, None]
 
@@ -179,7 +179,7 @@ def _class_means(
     sums = np.zeros((len(totals), X.shape[1]))
     for rows, shifted, _ in scaling.blocks(X):
         w = np.ones(len(shifted)) if weights is None else weights[rows]
-        sums += _by_class(codes[rows], w, len(totals)) @ shifted
+        sums += by_class(codes[rows], w, len(totals)) @ shifted
     return sums / totals[:, None] / scaling.factor
 
 

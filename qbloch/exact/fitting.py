@@ -29,7 +29,9 @@ class Model:
         _checks.one_of("metric", self.metric, (None, "trace", "hilbert_schmidt", "bures", "auto"))
         _checks.whole("copies", self.copies, MAX_COPIES, or_auto=True)
         _checks.flag("rescale", self.rescale)
-        if self.centroid == "classical" and (self.metric not in (None, "trace") or self.copies != 1):
+        if self.centroid == "classical" and (
+            self.metric not in (None, "trace") or self.copies != 1
+        ):
             raise ValueError(
                 "centroid='classical' is the nearest-mean classifier, which is defined by the "
                 "normalised trace distance on one copy. Use centroid='quantum' for "

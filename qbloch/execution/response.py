@@ -1,0 +1,120 @@
+"""A noisy circuit's outcome probability at all angles, from Aer's at 81 of them.
+
+Each of a template's four angles turns one rotation gate, and Aer's noise does not depend on it.
+So the probability is a·M·b exactly, where a and b are the nine products of (1, cos θ, sin θ) with
+(1, cos φ, sin φ) for the two states. Aer simulates the transpiled circuit, noise included, on a
+grid of three values for each angle, which fixes M, and at a few other points, which check it.
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import IGate, UnitaryGate
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveProbabilities
+from qiskit_aer.noise import NoiseModel
+
+from qbloch._typing import Floats
+from qbloch.execution.chip import Step
+from qbloch.execution.lanes import Lane
+from qbloch.execution.noise import Noise
+from qbloch.execution.request import PARAMETERS
+
+_NODES = 2 * np.pi * np.arange(3) / 3
+_GRID = np.array(list(product(_NODES, repeat=4)))
+_CHECKS = np.array([[0.7, 2.9, 1.9, -1.1], [2.3, -0.4, 0.3, 1.7], [1.2, -2.6, 2.8, 0.9]])
+_CACHED_LANES = 4096
+
+_cache: dict[Hashable, Floats] = {}
+
+
+def features(vectors: Floats) -> Floats:
+    """The nine products for unit Bloch vectors; shape (states, 3) gives (states, 9)."""
+    x, y, z = vectors.T
+    radius = np.sqrt(x * x + y * y)
+    pole = radius == 0
+    cos, sin = (x + pole) / (radius + pole), y / (radius + pole)
+    return np.stack([np.ones_like(x), cos, sin, z, z * cos, z * sin, radius, x, y], axis=1)
+
+
+def responses(lanes: Sequence[Lane], noise: Noise) -> Floats | None:
+    """M for each lane, shape (lanes, 9, 9), or None if Aer's results do not have that form."""
+    keys = [_key(lane, noise) for lane in lanes]
+    found = {key: matrix for key in keys if (matrix := _cache.get(key)) is not None}
+    missing = {key: lane for key, lane in zip(keys, lanes, strict=True) if key not in found}
+    if missing:
+        chances = _simulate(list(missing.values()), noise)
+        inverse = np.linalg.inv(_waves(np.array(list(product(_NODES, repeat=2)))))
+        matrices = inverse @ chances[:, : len(_GRID)].reshape(-1, 9, 9) @ inverse.T
+        a, b = _waves(_CHECKS[:, :2]), _waves(_CHECKS[:, 2:])
+        if np.abs(((a @ matrices) * b).sum(axis=-1) - chances[:, len(_GRID) :]).max() > 1e-10:
+            return None
+        found.update(zip(missing, matrices, strict=True))
+        if len(_cache) > _CACHED_LANES:
+            _cache.clear()
+        _cache.update(found)
+    return np.array([found[key] for key in keys])
+
+
+def _waves(angles: Floats) -> Floats:
+    theta, phi = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)]).T
+    return (theta[:, :, None] * phi[:, None, :]).reshape(-1, 9)
+
+
+def _key(lane: Lane, noise: Noise) -> Hashable:
+    readout = tuple(tuple(noise.reads_one(qubit)) for qubit in lane.qubits)
+    compiled = lane.compiled
+    return compiled.circuit.name, compiled.steps, tuple(map(noise.key, lane.steps)), readout
+
+
+def _simulate(lanes: Sequence[Lane], noise: Noise) -> Floats:
+    """The chance of reading all ones on each lane, at the grid and then at the checks."""
+    errors = noise.errors(list({step for lane in lanes for step in lane.steps}))
+    model = NoiseModel()
+    for step, error in errors.items():
+        model.add_all_qubit_quantum_error(error, [_label(step)])
+    circuits = [_probe(lane, errors) for lane in lanes]
+    angles = np.concatenate([_GRID, _CHECKS])
+    binds = dict(zip(PARAMETERS, angles.T.tolist(), strict=True))
+    result = (
+        AerSimulator(method="density_matrix", zero_threshold=0, max_parallel_threads=1)
+        .run(circuits, [binds] * len(lanes), noise_model=model, shots=1)
+        .result()
+    )
+    before = np.array([each.data.probabilities for each in result.results])
+    readout = [
+        reduce(np.kron, [noise.reads_one(q[0]) for name, q in ln.steps[::-1] if name == "measure"])
+        for ln in lanes
+    ]
+    return np.einsum("lpo,lo->lp", before.reshape(len(lanes), len(angles), -1), readout)  # type: ignore[no-any-return]
+
+
+def _probe(lane: Lane, errors: dict[Step, Any]) -> QuantumCircuit:
+    """The lane's circuit with labels that attach its noise, and probabilities for measurements."""
+    source = lane.compiled.circuit
+    circuit, measured = QuantumCircuit(source.qubits), []
+    for instruction, step in zip(source.data, lane.steps, strict=True):
+        gate = instruction.operation
+        if gate.name == "measure":  # its quantum error acts before it
+            gate = IGate()
+            measured += instruction.qubits
+        elif gate.num_qubits > 2 or gate.name not in _density_matrix_gates():
+            gate = UnitaryGate(gate.to_matrix(), check_input=False)
+        if step in errors:
+            gate = gate.to_mutable()
+            gate.label = _label(step)
+        circuit.append(gate, instruction.qubits)
+    circuit.append(SaveProbabilities(len(measured)), measured)
+    return circuit
+
+
+def _density_matrix_gates() -> Sequence[str]:
+    return AerSimulator._BASIS_GATES["density_matrix"]  # type: ignore[no-any-return]
+
+
+def _label(step: Step) -> str:
+    return f"{step[0]} on {step[1]}"

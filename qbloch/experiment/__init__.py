@@ -1,0 +1,1 @@
+"""An experiment is a specification and a history of rounds; everything else follows from them."""

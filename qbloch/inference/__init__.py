@@ -1,0 +1,1 @@
+"""From counts to estimates, intervals and decisions. Written once, for every method."""
