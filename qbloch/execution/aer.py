@@ -40,7 +40,9 @@ def chances(request: Request, responses: Floats, rotation: Floats | None = None)
     )
     effects = (second @ responses.swapaxes(1, 2)).reshape(-1, 9)
     pairs = request.cells.lane * len(second) + request.b
-    return np.clip(dot(first.take(request.a, axis=0), effects.take(pairs, axis=0)), 0.0, 1.0)
+    exact = dot(first.take(request.a, axis=0), effects.take(pairs, axis=0))
+    # Noise in the last digits, at 0 or ½ above all, would change what a seed draws.
+    return np.clip(exact.round(13), 0.0, 1.0)
 
 
 def draw(request: Request, responses: Floats) -> Reply:

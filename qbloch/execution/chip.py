@@ -94,7 +94,8 @@ class Chip:
     def compile(self, template: Template, qubits: Qubits) -> Compiled | None:
         """The template for these qubits, or None if their gates cannot express it.
 
-        Groups of qubits with the same gates share one transpilation.
+        Groups of qubits with the same gates share one transpilation. CZ is symmetric, so it is
+        used in one direction only.
         """
         steps = frozenset(
             (name, local)
@@ -102,6 +103,7 @@ class Chip:
             for local in permutations(range(len(qubits)), self.operations[name].num_qubits)
             if self.error(name, tuple(qubits[i] for i in local)) is not None
         )
+        steps -= {("cz", on[::-1]) for name, on in steps if name == "cz" and on[0] < on[1]}
         # A simulator's noise is tied to named gates, which must not be optimised away.
         key = (template, steps, 2 if self.calibrated else 0)
         if key not in _compiled:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Qubit
 from qiskit.circuit.library import IGate, UnitaryGate
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
@@ -27,6 +28,7 @@ from qbloch.execution.request import PARAMETERS
 _NODES = 2 * np.pi * np.arange(3) / 3
 _GRID = np.array(list(product(_NODES, repeat=4)))
 _CHECKS = np.array([[0.7, 2.9, 1.9, -1.1], [2.3, -0.4, 0.3, 1.7], [1.2, -2.6, 2.8, 0.9]])
+_GATES = AerSimulator._BASIS_GATES["density_matrix"]
 _CACHED_LANES = 4096
 
 _cache: dict[Hashable, Floats] = {}
@@ -77,43 +79,40 @@ def _simulate(lanes: Sequence[Lane], noise: Noise) -> Floats:
     model = NoiseModel()
     for step, error in errors.items():
         model.add_all_qubit_quantum_error(error, [_label(step)])
-    circuits = [_probe(lane, errors) for lane in lanes]
-    angles = np.concatenate([_GRID, _CHECKS])
-    binds = dict(zip(PARAMETERS, angles.T.tolist(), strict=True))
-    result = (
-        AerSimulator(method="density_matrix", zero_threshold=0, max_parallel_threads=1)
-        .run(circuits, [binds] * len(lanes), noise_model=model, shots=1)
-        .result()
+    # One circuit runs the lanes one after another, because Aer's overhead is by the circuit.
+    circuit = QuantumCircuit(lanes[0].compiled.circuit.qubits)
+    for number, lane in enumerate(lanes):
+        circuit.reset(circuit.qubits)
+        measured = _append(circuit, lane, errors)
+        circuit.append(SaveProbabilities(len(measured), label=f"lane{number}"), measured)
+    binds = dict(zip(PARAMETERS, np.concatenate([_GRID, _CHECKS]).T.tolist(), strict=True))
+    simulator = AerSimulator(
+        method="density_matrix", max_parallel_threads=1, runtime_parameter_bind_enable=True
     )
-    before = np.array([each.data.probabilities for each in result.results])
-    readout = [
-        reduce(np.kron, [noise.reads_one(q[0]) for name, q in ln.steps[::-1] if name == "measure"])
-        for ln in lanes
-    ]
-    return np.einsum("lpo,lo->lp", before.reshape(len(lanes), len(angles), -1), readout)  # type: ignore[no-any-return]
+    points = simulator.run(circuit, [binds], noise_model=model, shots=1).result().results
+    chances = []
+    for number, lane in enumerate(lanes):
+        readout = [noise.reads_one(on[0]) for name, on in lane.steps if name == "measure"]
+        before = np.array([getattr(point.data, f"lane{number}") for point in points])
+        chances.append(before @ reduce(np.kron, readout[::-1]))
+    return np.array(chances)
 
 
-def _probe(lane: Lane, errors: dict[Step, Any]) -> QuantumCircuit:
-    """The lane's circuit with labels that attach its noise, and probabilities for measurements."""
-    source = lane.compiled.circuit
-    circuit, measured = QuantumCircuit(source.qubits), []
-    for instruction, step in zip(source.data, lane.steps, strict=True):
+def _append(circuit: QuantumCircuit, lane: Lane, errors: dict[Step, Any]) -> list[Qubit]:
+    """Add the lane's gates, with labels that attach its noise. Returns the qubits to measure."""
+    measured: list[Qubit] = []
+    for instruction, step in zip(lane.compiled.circuit.data, lane.steps, strict=True):
         gate = instruction.operation
         if gate.name == "measure":  # its quantum error acts before it
             gate = IGate()
             measured += instruction.qubits
-        elif gate.num_qubits > 2 or gate.name not in _density_matrix_gates():
+        elif gate.num_qubits > 2 or gate.name not in _GATES:
             gate = UnitaryGate(gate.to_matrix(), check_input=False)
         if step in errors:
             gate = gate.to_mutable()
             gate.label = _label(step)
         circuit.append(gate, instruction.qubits)
-    circuit.append(SaveProbabilities(len(measured)), measured)
-    return circuit
-
-
-def _density_matrix_gates() -> Sequence[str]:
-    return AerSimulator._BASIS_GATES["density_matrix"]  # type: ignore[no-any-return]
+    return measured
 
 
 def _label(step: Step) -> str:

@@ -21,7 +21,8 @@ MAX_BLOCK = 2048
 
 _SHOTS_PER_JOB = 2**21
 _ROWS_PER_JOB = 2**13
-_SINGLE_SHOTS_PER_JOB = 2**18
+_SMALL_BLOCK = 8
+_SMALL_BLOCKS_PER_BATCH = 2**18
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,19 @@ class SamplerRunner(LocalRunner):
     sampler: Any
 
     def price(self, rows: int, block: int) -> tuple[int, int]:
-        return rows * block, -(-rows // self._rows_per_job(block))
+        batches = -(-rows // self._rows_per_job(block))
+        return rows * block, batches * (1 if block >= _SMALL_BLOCK else MAX_BLOCK.bit_length())
 
     def run(self, requests: Iterable[Request], n_jobs: int | None) -> tuple[list[Reply], list[str]]:
         held = list(requests)
         circuit = side_by_side(self.site.lanes, self.site.size)
         block = held[0].block
         rows = sum(int(request.cells.shots.sum()) for request in held) // block
-        batches = blocks.cut(held, self._rows_per_job(block))
+        most = self._rows_per_job(block)
+        batches = blocks.cut(held, most)
         tasks = (
             delayed(_sample)(self.sampler, circuit, batch, block, (*held[0].seed, i, 1))
-            for i, batch in enumerate(track(batches, self.price(rows, block)[1], "Sampling"))
+            for i, batch in enumerate(track(batches, -(-rows // most), "Sampling"))
         )
         totals = np.zeros((2, sum(len(request.a) for request in held)), dtype=np.int64)
         job_ids = []
@@ -51,7 +54,8 @@ class SamplerRunner(LocalRunner):
         return blocks.replies([request.cells for request in held], *totals), job_ids
 
     def _rows_per_job(self, block: int) -> int:
-        most = _SINGLE_SHOTS_PER_JOB if block == 1 else min(_SHOTS_PER_JOB // block, _ROWS_PER_JOB)
+        rows = _ROWS_PER_JOB if block >= _SMALL_BLOCK else _SMALL_BLOCKS_PER_BATCH
+        most = min(_SHOTS_PER_JOB // block, rows)
         return min(most, self.site.max_rows or most)
 
 
@@ -84,12 +88,16 @@ def _sample(
 
 
 def _rows(cell: Ints, angles: Floats, block: int) -> Iterator[tuple[int, Ints, Floats]]:
-    """Shots, cells and angles for each job. Single shots of the same pair are run as one row."""
-    if block > 1:
+    """Shots, cells and angles for each job.
+
+    A simulator's time goes by rows, so small blocks of the same pair are merged. Their number is
+    split into powers of two, which keeps the jobs few.
+    """
+    if block >= _SMALL_BLOCK:
         yield block, cell, angles
         return
-    stretch = (np.arange(len(cell)) - np.searchsorted(cell, cell)) // MAX_BLOCK
-    rows, shots = np.unique(np.column_stack([cell, stretch, angles]), axis=0, return_counts=True)
-    for count in np.unique(shots):
-        chosen = rows[shots == count]
-        yield int(count), chosen[:, 0].astype(np.intp), chosen[:, 2:]
+    stretch = (np.arange(len(cell)) - np.searchsorted(cell, cell)) // (MAX_BLOCK // block)
+    rows, repeats = np.unique(np.column_stack([cell, stretch, angles]), axis=0, return_counts=True)
+    for bit in range(int(repeats.max()).bit_length()):
+        if len(chosen := rows[repeats >> bit & 1 == 1]):
+            yield block << bit, chosen[:, 0].astype(np.intp), chosen[:, 2:]

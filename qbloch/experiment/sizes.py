@@ -54,7 +54,8 @@ def allocate(need: Floats, units: int) -> Ints:
     total = need.sum(axis=1, keepdims=True)
     excess = np.maximum(need * (units / (total + (total == 0))) - 1, 0).cumsum(axis=1)
     spare = units - wanted.sum(axis=1, keepdims=True)
-    marks = np.rint(excess * (spare / np.maximum(excess[:, -1:], 1e-12))).astype(np.int64)
+    # Equal needs land on halves; the nudge keeps their rounding from hanging on the last digit.
+    marks = np.rint(excess * (spare / np.maximum(excess[:, -1:], 1e-12)) + 1e-6).astype(np.int64)
     shares: Ints = np.diff(marks, axis=1, prepend=0) + wanted
     return shares
 
