@@ -14,7 +14,7 @@ from qbloch.inference.calibration import FIRST
 _SPREAD = 32
 """A pattern's shots go to about this many lanes, whose calibration errors then average out."""
 _LEAST_PER_CLASS_TEST = 16
-_LEAST_PER_CALIBRATION_TEST = 32
+_LEAST_PER_CALIBRATION_TEST = 24
 _LEAST_CALIBRATION = 4096
 
 

@@ -8,13 +8,16 @@ from qbloch._typing import Bools, Floats
 from qbloch.errors import NoSignalError
 from qbloch.execution.request import Reply, Template
 
-_CORNERS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
-_ACROSS = np.cross(_CORNERS, np.roll(_CORNERS, 1, axis=0)) * 3 / np.sqrt(8)
+# Three orthogonal axes, both ways, that no rotation of the twirl takes into one another.
+_FRAME = np.array([[-10, 2, 11], [10, -5, 10], [5, 14, 2]]) / 15
+_AXES = np.concatenate([_FRAME, -_FRAME])
 
-FIRST = np.concatenate([_CORNERS, -_CORNERS, _ACROSS])
-SECOND = np.tile(_CORNERS, (3, 1))
-"""The twelve calibration pairs: four equal, four opposite and four at right angles."""
+FIRST = np.concatenate([_AXES, -_AXES, np.roll(_AXES, 1, axis=0)])
+SECOND = np.tile(_AXES, (3, 1))
+"""The calibration pairs: six equal, six opposite and six at right angles."""
 
+_MISFIT_MARGIN = 2.0
+"""Few pairs sample the misfit, and it can push several tests of one distance the same way."""
 _SIGNIFICANCE = 6.0
 _LEAST_GAIN = 0.02
 _DEAD_LANE = 0.25
@@ -61,12 +64,13 @@ def _mean_and_variance(shots: Floats, ones: Floats) -> tuple[Floats, Floats]:
 
 
 def _misfit(shots: Floats, ones: Floats) -> float:
-    """From counts pooled over lanes, shape (equal, opposite and across; 4).
+    """From counts pooled over lanes, shape (equal, opposite and across; 6).
 
     Most pairs of directions are nearer to a right angle than to parallel, so the pairs at right
-    angles weigh two thirds.
+    angles weigh two thirds. What chance alone gives in one standard error is not counted.
     """
     means, variances = _mean_and_variance(shots, ones)
     along = means[:2].var(axis=1, ddof=1).mean() - variances[:2].mean()
     across = np.mean((means[2] - means[:2].mean()) ** 2) - variances[2].mean()
-    return float(max(along, 0.0) / 3 + 2 * max(across, 0.0) / 3)
+    chance = 2 * variances[2].mean() * np.sqrt(2 / len(_AXES))
+    return _MISFIT_MARGIN * max(float(along + 2 * across - chance) / 3, 0.0)

@@ -14,6 +14,7 @@ _SPAN = {2: 11.0, 3: 25.0, 4: 38.0, 5: 50.0}
 """The last look's shots over the first's, by the number of rounds."""
 _TUNED_AT = 4000
 _LAST_RISK = 0.12
+_SINGLE_RISK = 0.9
 _LEAST_SHOTS = 12
 
 
@@ -29,13 +30,14 @@ def round_shots(shots: int, tests: int, rounds: int) -> Ints:
 
 
 def risk_shares(rounds: int) -> Floats:
-    """The share of the risk of a wrong decision that each look takes. They add up to 1.
+    """The share of the risk of a wrong decision that each look takes. They add up to at most 1.
 
     An early mistake can befall more patterns, so early looks take less. The last one saves no
-    shots, and gets a small share too.
+    shots, and gets a small share too. Adding up the shares of several looks overstates their
+    risk, which leaves room for approximations; a single look holds back a tenth instead.
     """
     if rounds == 1:
-        return np.ones(1)
+        return np.array([_SINGLE_RISK])
     early = 1.9 ** np.arange(rounds - 1)
     return np.append((1 - _LAST_RISK) * early / early.sum(), _LAST_RISK)
 

@@ -1,0 +1,66 @@
+"""Workers, clusters and memory."""
+
+import tracemalloc
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from qiskit_aer.primitives import SamplerV2
+
+from qbloch import QiskitBlochClassifier, shot_study
+from tests.support import blobs
+
+X, y = blobs(5, classes=3, each=4000)
+
+
+def results(n_jobs):
+    fast = QiskitBlochClassifier(adaptive=True, random_state=0, n_jobs=n_jobs).fit(X, y)
+    sampled = QiskitBlochClassifier(SamplerV2(), shots=512, random_state=0, n_jobs=n_jobs).fit(X, y)
+    return fast.distances(X), sampled.distances(X[:20]), shot_study(fast, X[:50], [64, 256], 3)
+
+
+def assert_same(a, b):
+    assert_array_equal(a[0], b[0])
+    assert_array_equal(a[1], b[1])
+    pd.testing.assert_frame_equal(a[2], b[2])
+
+
+@pytest.fixture(autouse=True)
+def several_jobs(monkeypatch):
+    monkeypatch.setattr("qbloch.execution.sampler._ROWS_PER_JOB", 400)
+
+
+def test_workers_do_not_change_a_result():
+    assert_same(results(None), results(3))
+
+
+def test_a_dask_cluster_gives_the_same_result():
+    from distributed import Client, LocalCluster, get_task_stream
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster):
+        with get_task_stream() as stream, joblib.parallel_config(backend="dask"):
+            remote = results(2)
+        assert len(stream.data) > 0
+    assert_same(results(None), remote)
+
+
+def test_memory_beyond_input_and_result_stays_flat(monkeypatch):
+    monkeypatch.setattr("qbloch.classifier._TESTS_PER_BATCH", 2**17)
+    classifier = QiskitBlochClassifier(method="swap_test").fit(X, y)
+    peaks = []
+    for rows in (X, np.tile(X, (20, 1))):
+        tracemalloc.start()
+        classifier.predict(rows)
+        peaks.append(tracemalloc.get_traced_memory()[1] - 2 * 8 * 3 * len(rows))
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_the_spectral_model_does_not_grow_with_the_training_set():
+    import pickle
+
+    small, large = (QiskitBlochClassifier().fit(X[:rows], y[:rows]) for rows in (30, len(X)))
+    assert len(pickle.dumps(small)) == len(pickle.dumps(large))

@@ -1,0 +1,202 @@
+"""Faults of the service, the network and the process. Every test counts the server's jobs."""
+
+import logging
+import shutil
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from qbloch import QiskitBlochClassifier, Run
+from qbloch.errors import JobError
+from qbloch.execution import cost
+from qbloch.experiment import remote
+from tests.support import ROOT, blobs, holds, slack
+from tests.support.ibm import connect
+
+X, y = blobs(each=30)
+
+SCRIPT = """
+from tests.support import blobs
+from tests.support.ibm import connect
+from qbloch import QiskitBlochClassifier
+from qbloch.execution import cost
+
+cost.MAX_EXECUTIONS = 8000
+X, y = blobs(each=30)
+run = QiskitBlochClassifier(connect().least_busy(), method="directed", shots=512).fit(X, y).submit(X)
+print("sent", flush=True)
+print(*run.result().job_ids)
+"""
+
+
+def fitted(backend, **settings):
+    settings = {"method": "directed", "shots": 512, **settings}
+    return QiskitBlochClassifier(backend, **settings).fit(X, y)
+
+
+def process():
+    return subprocess.Popen([sys.executable, "-c", SCRIPT], cwd=ROOT, stdout=subprocess.PIPE)
+
+
+@pytest.fixture
+def two_jobs(monkeypatch, device):
+    monkeypatch.setattr(cost, "MAX_EXECUTIONS", 8000)
+    assert fitted(device).plan(X).jobs == 2
+
+
+@pytest.mark.parametrize(
+    ("faults", "posts"), [([429, 429], 3), (["drop"], 1), (["lose"], 2), (["lose", 429, "drop"], 3)]
+)
+def test_a_troubled_submission_makes_one_job(server, device, faults, posts):
+    server.faults = faults
+    assert fitted(device).estimate(X).job_ids == ["job0"]
+    assert (len(server.jobs), server.posts) == (1, posts)
+
+
+def test_the_clients_own_repeat_is_cancelled(server, device):
+    server.faults = ["echo", "Queued"]
+    assert fitted(device).estimate(X).job_ids == ["job0"]
+    assert [job.status for job in server.jobs] == ["Completed", "Cancelled"]
+
+
+@pytest.mark.parametrize(("code", "posts"), [(429, 4), (403, 1)])
+def test_refusals_are_bounded_and_cost_nothing(server, device, code, posts):
+    server.faults = [code] * posts
+    classifier = fitted(device)
+    with pytest.raises(JobError, match=str(code)):
+        classifier.estimate(X)
+    assert (server.posts, classifier.qpu_seconds_spent) == (posts, 0)
+    assert classifier.estimate(X).job_ids == ["job0"]
+
+
+def test_losing_the_service_while_waiting_loses_nothing(server, device):
+    run = fitted(device).submit(X)
+    server.refusals = [429] * 6
+    with pytest.raises(JobError, match="the same call again"):
+        run.result()
+    assert fitted(connect().least_busy()).estimate(X).job_ids == ["job0"]
+    assert len(server.jobs) == 1
+
+
+@pytest.mark.parametrize(
+    ("state", "why"), [("Failed", "fridge warmed"), ("Cancelled", "cancelled")]
+)
+def test_only_the_job_that_failed_is_sent_again(server, device, two_jobs, state, why):
+    server.faults = [state]
+    classifier = fitted(device)
+    run = classifier.submit(X)
+    assert run.status() == "failed"
+    with pytest.raises(JobError, match=f"job0.*{why}"):
+        run.result()
+    estimate = classifier.estimate(X)
+    assert estimate.job_ids == ["job2", "job1"] and len(server.jobs) == 3
+    assert classifier.qpu_seconds_spent == pytest.approx(estimate.qpu_seconds)
+    assert holds(estimate).mean() >= 0.95 - slack(0.95, len(X))
+
+
+def test_ctrl_c_in_a_later_round_pays_for_no_round_twice(server, device, monkeypatch):
+    def interrupt(self, job_ids):
+        if len(server.jobs) == 2:
+            raise KeyboardInterrupt
+        return wait(self, job_ids)
+
+    wait = remote.RemoteRun._wait
+    with monkeypatch.context() as patch:
+        patch.setattr(remote.RemoteRun, "_wait", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            fitted(device, adaptive=True).estimate(X)
+    again = fitted(connect().least_busy(), adaptive=True)
+    estimate = again.estimate(X)
+    assert estimate.job_ids == ["job0", "job1"] and len(server.jobs) == estimate.rounds == 2
+    assert again.qpu_seconds_spent == pytest.approx(estimate.qpu_seconds)
+
+
+def test_a_process_killed_between_two_jobs(server, device, two_jobs):
+    server.faults = [None, lambda: child.kill()]
+    with process() as child:
+        assert child.wait(120) != 0 and len(server.jobs) == 1
+    estimate = fitted(device).estimate(X)
+    assert estimate.job_ids == ["job0", "job1"] and len(server.jobs) == 2
+    assert holds(estimate).mean() >= 0.95 - slack(0.95, len(X))
+
+
+def test_two_processes_share_one_run(server, device, two_jobs):
+    server.faults = ["Queued"] * 4
+    with process() as first, process() as second:
+        assert [child.stdout.readline().strip() for child in (first, second)] == [b"sent"] * 2
+        server.release()
+        outputs = [child.communicate(timeout=120)[0].split() for child in (first, second)]
+    assert outputs == [[b"job0", b"job1"]] * 2 and len(server.jobs) == 2
+
+
+def test_a_finished_run_is_never_replayed(server, device):
+    classifier = fitted(device, random_state=1)
+    first, second = classifier.estimate(X), classifier.estimate(X)
+    assert (first.job_ids, second.job_ids) == (["job0"], ["job1"])
+    assert not np.array_equal(first.distances, second.distances)
+
+
+def test_different_calls_are_different_runs(server, device):
+    calls = [(X, {}), (X[1:], {}), (X, {"shots": 513}), (X, {"random_state": 3}), (X, {})]
+    ids = [fitted(device, **settings).submit(rows).id for rows, settings in calls]
+    assert len(set(ids)) == len(server.jobs) == 4 and ids[0] == ids[-1]
+
+
+def test_a_stale_copy_on_another_machine_finds_its_jobs(server, device, tmp_path, runs_folder):
+    run = fitted(device, adaptive=True).submit(X)
+    assert run.status() == "paused"
+    run.save(tmp_path / "run.npz")
+    finished = run.result()
+    shutil.rmtree(runs_folder)
+    with pytest.raises(ValueError, match="began on ibm_loopback"):
+        Run.load(tmp_path / "run.npz").result()
+    resumed = Run.load(tmp_path / "run.npz", connect().least_busy()).result()
+    np.testing.assert_array_equal(resumed.distances, finished.distances)
+    assert len(server.jobs) == 2
+
+
+def test_a_qubit_that_dies_between_rounds_is_replaced(server, device):
+    run = fitted(device, adaptive=True, lanes=2).submit(X)
+    (qubit,) = run._record.provenance["lanes"][0]["qubits"]
+    flag = {"name": "operational", "value": 0, "unit": "", "date": "2026-01-01"}
+    server.properties["qubits"][qubit].append(flag)
+    estimate = fitted(connect().least_busy(), adaptive=True, lanes=2).estimate(X)
+    circuit = server.jobs[1].program.items[0].circuit
+    assert all(circuit.qubits[qubit] not in instruction.qubits for instruction in circuit)
+    assert len(server.jobs) == 2 and "lanes_from_round_1" in estimate.provenance
+
+
+def test_cancel(server, device):
+    server.faults = ["Queued"]
+    classifier = fitted(device)
+    run = classifier.submit(X)
+    assert (run.status(), run.job_ids) == ("queued", ["job0"])
+    run.cancel()
+    assert (run.status(), server.jobs[0].status) == ("cancelled", "Cancelled")
+    with pytest.raises(JobError, match="cancelled"):
+        run.result()
+    assert classifier.estimate(X).job_ids == ["job1"]
+
+
+def test_a_long_wait_shows_progress(server, device, caplog, capsys, monkeypatch):
+    caplog.set_level(logging.INFO, logger="qbloch")
+    monkeypatch.setattr("qbloch._progress.DELAY", 0)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    server.faults = ["Queued"]
+    run = fitted(device).submit(X)
+
+    def release_once_seen():
+        deadline = time.monotonic() + 60
+        while "job0 queued" not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.01)
+        server.release()
+
+    threading.Thread(target=release_once_seen).start()
+    run.result()
+    assert "job0 queued" in capsys.readouterr().err and run.status() == "done"

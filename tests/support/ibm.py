@@ -1,0 +1,188 @@
+"""A stand-in for IBM Quantum on loopback, which the real Runtime client talks to."""
+
+import json
+import os
+import re
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs, urlparse
+
+import jwt
+import numpy as np
+from ibm_quantum_schemas.common import CompressedTensorModel
+from qiskit_ibm_runtime import QiskitRuntimeService
+from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
+from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
+
+from tests.support.simulator import sample
+
+TOKEN = "made-up-token-5d1c0ffee"
+CRN = "crn:v1:bluemix:public:quantum-computing:us-east:a/made-up:instance::"
+NAME = "ibm_loopback"
+
+
+def connect():
+    """The service of the stand-in that the environment points to."""
+    base = os.environ["IAM_URL"]
+    return QiskitRuntimeService(
+        channel="ibm_quantum_platform",
+        token=TOKEN,
+        url=base,
+        instance=CRN,
+        url_resolver=lambda *_: f"{base}/api/v1",
+    )
+
+
+@dataclass
+class Job:
+    id: str
+    request: dict
+    program: object
+    status: str
+    result: dict | None = None
+
+    @property
+    def executions(self):
+        return self.program.shots * sum(int(np.prod(item.shape)) for item in self.program.items)
+
+    def info(self):
+        reason = {"reason": "The fridge warmed up", "reason_code": 1517}
+        return {
+            "id": self.id,
+            "backend": NAME,
+            "program": {"id": self.request["program_id"]},
+            "tags": self.request.get("tags", []),
+            "state": {"status": self.status, **(reason if self.status == "Failed" else {})},
+        }
+
+
+class StandIn(ThreadingHTTPServer):
+    """``faults`` says what happens to each submission in turn.
+
+    A status code refuses it; "drop" makes the job and hangs up; "lose" only hangs up; "echo" makes
+    the job and answers 503; "Queued", "Failed" and "Cancelled" make a job in that state; a
+    function is called, and then the connection is lost.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, fake):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.configuration, self.properties = (
+            json.loads(Path(fake.dirname, name).read_text())
+            for name in (fake.conf_filename, fake.props_filename)
+        )
+        self.configuration["backend_name"] = NAME
+        self.jobs, self.faults, self.posts = [], [], 0
+        self.refusals = []  # status codes for the next requests about jobs
+        self.flip = (0.02, 0.05)
+        self.rng = np.random.default_rng(0)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def environment(self, credentials):
+        names = ("IAM_URL", "GLOBAL_SEARCH_URL", "GLOBAL_CATALOG_URL", "RESOURCE_CONTROLLER_URL")
+        urls = dict.fromkeys(names, f"http://127.0.0.1:{self.server_port}")
+        return {**urls, "IBM_CREDENTIALS_FILE": str(credentials), "USAGE_DATA_OPT_OUT": "True"}
+
+    def release(self):
+        """Let the queued jobs finish."""
+        for job in self.jobs:
+            job.status = "Completed" if job.status == "Queued" else job.status
+
+    def answer(self, verb, path, query, body):
+        """A status code and a JSON value, or None to hang up."""
+        if (verb, path) == ("POST", "/jobs"):
+            return self._submit(json.loads(body))
+        if path.startswith("/jobs") and self.refusals:
+            return self.refusals.pop(0), {}
+        if found := re.fullmatch(r"/jobs/([^/]+)/?(\w*)", path):
+            return 200, self._about(next(j for j in self.jobs if j.id == found[1]), found[2])
+        now = int(time.time())
+        key = jwt.encode({"iat": now, "exp": now + 3600}, "made-up" * 8)
+        tagged = [j.info() for j in self.jobs if {*query.get("tags", ())} <= {*j.info()["tags"]}]
+        device = {"name": NAME, "status": {"name": "online"}, "queue_length": 0, "qubits": 5}
+        instance = {"crn": CRN, "service_plan_unique_id": "plan", "doc": {"extensions": {"a": 1}}}
+        return 200, {
+            "/identity/token": {"access_token": key, "expires_in": 3600, "expiration": now + 3600},
+            "/v3/resources/search": {"items": [{**instance, "name": "test", "tags": []}]},
+            "/plan": {"overview_ui": {"en": {"display_name": "open"}}},
+            "/backends": {"devices": [device]},
+            f"/backends/{NAME}/configuration": self.configuration,
+            f"/backends/{NAME}/properties": self.properties,
+            f"/backends/{NAME}/status": {"state": True, "status": "active"},
+            "/instances/usage": {},
+            "/sessions": {"id": "batch-1"},
+            "/sessions/batch-1": {},
+            "/jobs": {"jobs": tagged, "count": len(tagged)},
+        }[path]
+
+    def _submit(self, request):
+        self.posts += 1
+        fault = self.faults.pop(0) if self.faults else None
+        if isinstance(fault, int):
+            return fault, {"errors": [{"message": "Not now"}]}
+        if callable(fault) or fault == "lose":
+            return None if fault == "lose" else fault()
+        converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"]
+        program, _ = converter.decoder(converter.model.model_validate(request["params"]))
+        status = fault if fault in ("Queued", "Failed", "Cancelled") else "Completed"
+        self.jobs.append(job := Job(f"job{len(self.jobs)}", request, program, status))
+        accepted = 200, {"id": job.id, "backend": NAME}
+        return {"drop": None, "echo": (503, {})}.get(fault, accepted)
+
+    def _about(self, job, what):
+        if what == "cancel":
+            job.status = "Cancelled"
+        if what == "metrics":
+            seconds = (2 + 0.00035 * job.executions) * (job.status == "Completed")
+            return {"usage": {"status": "completed", "qpu_charge_time_seconds": seconds}}
+        if what == "results" and job.status == "Completed":
+            sent = job.request["params"]["quantum_program"]
+            job.result = job.result or {
+                "schema_version": "v2.0",
+                "data": [self._run(item, job.program.shots) for item in job.program.items],
+                "metadata": {"chunk_timing": []},
+                **{name: sent[name] for name in ("passthrough_data", "semantic_role")},
+            }
+            return job.result
+        return job.info()
+
+    def _run(self, item, shots):
+        if hasattr(item, "samplex"):  # twirled
+            item.samplex.finalize()
+            arrays = broadcast_sample(item.samplex, item.samplex_arguments, item.shape, self.rng)
+            values = arrays.pop("parameter_values")
+        else:
+            arrays, values = {}, item.circuit_arguments
+        bits = sample(
+            item.circuit, values.reshape(-1, values.shape[-1]), shots, self.rng, self.flip
+        )
+        arrays[item.circuit.cregs[0].name] = bits.reshape(*values.shape[:-1], shots, -1)
+        encoded = {k: CompressedTensorModel.from_numpy(v) for k, v in arrays.items()}
+        return {
+            "results": {k: v.model_dump(mode="json") for k, v in encoded.items()},
+            "metadata": {},
+        }
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urlparse(self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = url.path.removeprefix("/api/v1")
+        answer = self.server.answer(self.command, path, parse_qs(url.query), body)
+        if answer is not None:
+            data = json.dumps(answer[1]).encode()
+            self.send_response(answer[0])
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    do_POST = do_PATCH = do_GET
+
+    def log_message(self, *_):
+        pass
