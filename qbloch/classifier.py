@@ -204,13 +204,13 @@ class QiskitBlochClassifier(BlochClassifier):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(vars(self))
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = copy.copy(self)
         own = {k: v for k, v in vars(self).items() if k not in ("backend", "_ledger")}
-        vars(twin).update(copy.deepcopy(own, memo))
+        twin.__dict__.update(copy.deepcopy(own, memo))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

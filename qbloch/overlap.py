@@ -58,7 +58,7 @@ def swap_test(
     parts = Mixtures.spectral(purer[None], np.ones((1, 1)))
     weights = parts.weights[parts.weights > 0]
     members = parts.states.vectors[: len(weights)]
-    patterns = to_plane(members + [1e-50, 0, 0])  # the north pole itself has no pattern
+    patterns = to_plane(members + np.array([1e-50, 0, 0]))  # the north pole itself has no pattern
     rule = CentroidRule(Scaling.identity(2), "bures", other[None] - [0, 0, 1], 1.0)
     mixtures = Mixtures.spectral(other[None], np.ones((1, 1)))
     protocol = protocols.build(method, rule, mixtures, True, False)

@@ -46,7 +46,7 @@ class CentroidRule:
         cls, X: Floats, codes: Ints, weights: Floats | None, scaling: Scaling, metric: str
     ) -> "CentroidRule":
         """Fit to patterns whose classes are numbered from 0 by ``codes``."""
-        totals = np.bincount(codes, weights)
+        totals = class_totals(codes, weights)
         quantum = _mean_offsets(X, codes, weights, scaling, totals)
         if metric == NORMALIZED:
             means = _class_means(X, codes, weights, scaling, totals)
@@ -94,7 +94,7 @@ class CentroidRule:
         """Distances from losses, which are first clipped to their possible range."""
         losses = np.clip(losses, 0.0, self.gains)
         if self.metric == "bures":
-            return np.sqrt(2 * losses / (1 + np.sqrt(1 - losses)))
+            losses = 2 * losses / (1 + np.sqrt(1 - losses))
         if self.metric == NORMALIZED:
             x = self.scaling.apply(X)
             return self.scaling.factor * np.sqrt(1 + dot(x, x))[:, None] * np.sqrt(losses)
@@ -154,9 +154,15 @@ def _impurity(offsets: Floats) -> Floats:
     return np.where(value > 1e-14 * depth, value, 0.0)
 
 
-def by_class(codes: Ints, weights: Floats, classes: int) -> "csc_array[np.float64]":
-    """The matrix that sums rows by class, with weights."""
-    return csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(classes, len(codes)))
+def class_totals(codes: Ints, weights: Floats | None) -> Floats:
+    """The weight of each class."""
+    return np.bincount(codes, weights).astype(np.float64)
+
+
+def class_sums(values: Floats, codes: Ints, weights: Floats, classes: int) -> Floats:
+    """The weighted sum of each class's rows of ``values``."""
+    adder = csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(classes, len(codes)))
+    return np.asarray(adder @ values)
 
 
 def _mean_offsets(
@@ -168,7 +174,7 @@ def _mean_offsets(
         depth = 2 * scaling.factor**2 / (square + scaling.factor**2)
         if weights is not None:
             depth *= weights[rows]
-        sums[:, :-1] += by_class(codes[rows], depth, len(totals)) @ shifted / scaling.factor
+        sums[:, :-1] += class_sums(shifted, codes[rows], depth, len(totals)) / scaling.factor
         sums[:, -1] -= np.bincount(codes[rows], depth, len(totals))
     return sums / totals[:, None]
 
@@ -179,11 +185,11 @@ def _class_means(
     sums = np.zeros((len(totals), X.shape[1]))
     for rows, shifted, _ in scaling.blocks(X):
         w = np.ones(len(shifted)) if weights is None else weights[rows]
-        sums += by_class(codes[rows], w, len(totals)) @ shifted
+        sums += class_sums(shifted, codes[rows], w, len(totals))
     return sums / totals[:, None] / scaling.factor
 
 
 def _merge_twins(offsets: Floats) -> Floats:
     """Make centroids equal that differ only by rounding, so that their classes tie."""
     close = cdist(offsets, offsets) <= 1e-14 * np.linalg.norm(offsets, axis=1)
-    return offsets[close.argmax(axis=1)]
+    return np.asarray(offsets[close.argmax(axis=1)])

@@ -90,7 +90,8 @@ class BlochClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         logits = self._logits(X)
         if logits.shape[1] == 2:
             return logits[:, 1] - logits[:, 0]
-        return logits - logits.mean(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        logits -= logits.mean(axis=1, keepdims=True)
+        return logits
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Class probabilities, shape (patterns, classes). They say nothing about shot noise."""

@@ -82,7 +82,7 @@ class CopiesRule:
     @cached_property
     def distinct(self) -> Bools:
         """False for a class that mixes the same states as an earlier one: it loses every tie."""
-        return self._originals == np.arange(len(self._originals))
+        return np.equal(self._originals, np.arange(len(self._originals)))
 
     @cached_property
     def _originals(self) -> Ints:

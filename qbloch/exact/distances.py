@@ -24,7 +24,7 @@ def fidelity(rho: ArrayLike, sigma: ArrayLike) -> Floats:
 
 def bures_distance(rho: ArrayLike, sigma: ArrayLike) -> Floats:
     """√(2 − 2√F) for density matrices with :func:`fidelity` F."""
-    return np.sqrt(2 - 2 * np.sqrt(fidelity(rho, sigma)))
+    return np.asarray(np.sqrt(2 - 2 * np.sqrt(fidelity(rho, sigma))))
 
 
 def normalized_trace_distance(a: ArrayLike, b: ArrayLike) -> Floats:

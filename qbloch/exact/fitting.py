@@ -7,7 +7,7 @@ import numpy as np
 
 from qbloch import _checks
 from qbloch._typing import Floats, Ints
-from qbloch.exact.centroids import NORMALIZED, CentroidRule
+from qbloch.exact.centroids import NORMALIZED, CentroidRule, class_totals
 from qbloch.exact.copies import MAX_COPIES, MAX_MEMBERS, CopiesRule, Members
 from qbloch.exact.scaling import Scaling
 from qbloch.exact.selection import LADDER, choose
@@ -59,7 +59,7 @@ class Model:
         ladder = LADDER if self.copies == "auto" else (int(self.copies),)
         named = (self.metric or "hilbert_schmidt",)
         metrics = ("hilbert_schmidt", "bures") if self.metric == "auto" else named
-        best = choose(members, np.bincount(codes, weights), ladder, metrics)
+        best = choose(members, class_totals(codes, weights), ladder, metrics)
         if best.copies == 1:
             metric = best.metric if best.metric in ("bures", self.metric) else "trace"
             return CentroidRule.fit(X, codes, weights, scaling, metric)

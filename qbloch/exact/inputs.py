@@ -63,7 +63,7 @@ def _weights(sample_weight: ArrayLike, rows: int) -> Floats:
     if not weights.any():
         raise ValueError("Every sample weight is zero.")
     # A power of two leaves the digits alone, and keeps sums in range.
-    return np.ldexp(weights, -np.frexp(weights.max())[1])
+    return np.asarray(np.ldexp(weights, -np.frexp(weights.max())[1]))
 
 
 def _encode(labels: Labels) -> tuple[Labels, Ints]:

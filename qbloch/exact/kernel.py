@@ -1,6 +1,7 @@
 """Sums of the kernel ((1 + r·s) / 2)^m, the overlap of m copies of two states, in small tiles."""
 
 from collections.abc import Iterator
+from math import sqrt
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _TILE_COLUMNS = 1024
 
 def lift(vectors: Floats) -> Floats:
     """(r, 1) / √2, so that the product of two lifted vectors is (1 + r·s) / 2."""
-    return np.column_stack([vectors, np.ones(len(vectors))]) * np.sqrt(0.5)
+    return np.column_stack([vectors * sqrt(0.5), np.full(len(vectors), sqrt(0.5))])
 
 
 def tiles(left: Floats, right: Floats) -> Iterator[tuple[slice, slice, Floats]]:
@@ -54,8 +55,8 @@ def purity(members: Floats, weights: Floats, exponent: int) -> float:
         doubled = weights[start:].copy()
         doubled[step:] *= 2
         sums = power_sums(members[start : start + step], members[start:], doubled, exponent)
-        total += weights[start : start + step] @ sums
-    return float(total)
+        total += float(weights[start : start + step] @ sums)
+    return total
 
 
 def peaks(left: Floats, right: Floats) -> Floats:

@@ -16,7 +16,7 @@ def as_points(values: ArrayLike, name: str, least: int = 1) -> Floats:
     points = np.asarray(values, dtype=np.float64)
     if points.ndim == 0 or points.shape[-1] < least:
         raise ValueError(
-            f"{name} need at least {least} coordinate(s) on the last axis; got shape {points.shape}."
+            f"{name} need {least} or more coordinates on the last axis; got shape {points.shape}."
         )
     if not np.isfinite(points).all():
         raise ValueError(f"{name} contain NaN or infinity.")

@@ -39,9 +39,9 @@ class Scaling:
                 kept *= weights[rows]
             total += kept.sum()
             first += kept @ shifted
-            second += kept @ square
+            second += float(kept @ square)
         mean = first / total
-        spread = float(np.sqrt(max(second / total - mean @ mean, 0.0)))
+        spread = max(second / total - float(mean @ mean), 0.0) ** 0.5
         if spread < 1 / MAX_MAGNITUDE and np.isinf(reach) and (median != X).any():
             raise ValueError("The rows of X differ by less than 1e-100. Give them in other units.")
         return cls(median + mean, spread or 1.0)

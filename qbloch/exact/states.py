@@ -1,9 +1,10 @@
 """Density matrices. The classifier never builds one; they are its reference."""
 
+from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
 from math import isqrt, prod
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,6 @@ from numpy.typing import ArrayLike
 from qbloch import _checks
 from qbloch._typing import Bools, Floats, Matrices
 from qbloch.exact.projection import ROUNDING, as_bloch_vectors, as_points, to_sphere
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 MAX_ENTRIES = 2**26
 """The most complex numbers (1 GiB) that one array of matrices may hold."""
@@ -32,11 +30,12 @@ def anticommuting_paulis(n_features: int) -> Matrices:
     _checks.whole("n_features", n_features, 10**9)
     qubits = (n_features + 1) // 2
     _refuse_large(n_features + 1, 2 ** min(qubits, 64), n_features)
-    strings = [
+    strings: list[list[Any]] = [
         [_Z] * (i // 2) + [_Y if i % 2 else _X] + [_I] * (qubits - 1 - i // 2)
         for i in range(n_features)
     ]
-    return np.array([reduce(np.kron, factors) for factors in [*strings, [_Z] * qubits]])
+    strings.append([_Z] * qubits)
+    return np.array([reduce(np.kron, factors) for factors in strings])
 
 
 def density_matrix(vectors: ArrayLike) -> Matrices:
@@ -116,7 +115,7 @@ def as_states(matrices: ArrayLike) -> Matrices:
     return np.asarray(matrices, dtype=np.complex128)
 
 
-def _gell_mann(dimension: int) -> "Iterator[Matrices]":
+def _gell_mann(dimension: int) -> Iterator[Matrices]:
     for k in range(1, dimension):
         for j in range(k):
             for phase in (1, -1j):

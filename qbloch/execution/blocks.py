@@ -48,10 +48,11 @@ def join(parts: Sequence[Blocks]) -> Blocks:
     )
 
 
-def replies(parts: Sequence[Cells], shots: Ints | Floats, ones: Ints | Floats) -> list[Reply]:
+def replies(parts: Sequence[Cells], shots: Ints, ones: Ints) -> list[Reply]:
     """One reply for each request's cells, from the totals of all cells."""
     ends = np.cumsum([len(cells.test) for cells in parts])[:-1]
-    return list(map(Reply.of, parts, np.split(shots, ends), np.split(ones, ends)))
+    totals = np.split(np.stack([shots, ones]), ends, axis=1)
+    return [Reply.of(cells, *own) for cells, own in zip(parts, totals, strict=True)]
 
 
 def _angles(

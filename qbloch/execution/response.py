@@ -64,7 +64,7 @@ def responses(lanes: Sequence[Lane], noise: Noise) -> Floats | None:
 
 def _waves(angles: Floats) -> Floats:
     theta, phi = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)]).T
-    return (theta[:, :, None] * phi[:, None, :]).reshape(-1, 9)
+    return np.reshape(theta[:, :, None] * phi[:, None, :], (-1, 9))
 
 
 def _key(lane: Lane, noise: Noise) -> Hashable:
@@ -92,7 +92,9 @@ def _simulate(lanes: Sequence[Lane], noise: Noise) -> Floats:
     points = simulator.run(circuit, [binds], noise_model=model, shots=1).result().results
     chances = []
     for number, lane in enumerate(lanes):
-        readout = [noise.reads_one(on[0]) for name, on in lane.steps if name == "measure"]
+        readout: list[Any] = [
+            noise.reads_one(on[0]) for name, on in lane.steps if name == "measure"
+        ]
         before = np.array([getattr(point.data, f"lane{number}") for point in points])
         chances.append(before @ reduce(np.kron, readout[::-1]))
     return np.array(chances)

@@ -133,8 +133,8 @@ class Run:
         return cls(record, backend, Ledger(), limit)
 
     def __repr__(self) -> str:
-        record = self._record
-        return f"<Run {self.id} of {len(record.spec.X):,} pattern(s) on {record.provenance['backend']}>"
+        patterns, backend = len(self._record.spec.X), self._record.provenance["backend"]
+        return f"<Run {self.id} of {patterns:,} pattern(s) on {backend}>"
 
     def __getstate__(self) -> dict[str, Any]:
         state = {k: v for k, v in vars(self).items() if k not in ("_runner", "_remote")}

@@ -49,7 +49,7 @@ class Size:
 
 
 def allocate(need: Floats, units: int) -> Ints:
-    """Share ``units`` along each row in proportion to ``need``, with at least 1 where it is not 0."""
+    """Share ``units`` along each row in proportion to ``need``; any need gets at least 1."""
     wanted = need > 0
     total = need.sum(axis=1, keepdims=True)
     excess = np.maximum(need * (units / (total + (total == 0))) - 1, 0).cumsum(axis=1)

@@ -60,7 +60,7 @@ class Readings:
     def rows(self, index: Ints) -> "Readings":
         """The readings of some rows."""
         arrays = (self.shots, self.mean, self.offset, self.gain, self.factor, self.own)
-        return Readings(*(array[index] for array in arrays), common=self.common[:, index])
+        return Readings(*[*(array[index] for array in arrays), self.common[:, index]])
 
     def times(self, factor: Floats) -> "Readings":
         """Readings of ``factor`` times the same quantities."""
@@ -144,4 +144,4 @@ def _mitigate(
     own = (np.maximum(variances - (common**2).sum(axis=0), 0) * leverage**2).sum(axis=0)
     arrays = (shots, mean, offset, gain, np.ones(size), own + misfit / divisor)
     common = (common * leverage).reshape(2 * len(replies), *shape)
-    return Readings(*(array.reshape(shape) for array in arrays), common=common)
+    return Readings(*[*(array.reshape(shape) for array in arrays), common])

@@ -21,5 +21,6 @@ def build(method: str, rule: Rule, mixtures: Mixtures, distances: bool, adaptive
         return CopiesTomography(rule)
     if method == "directed":
         return Directed.plan(rule, distances=distances, adaptive=adaptive)
-    textbook = {"tomography": Tomography, "swap_test": SwapTest, "bell_test": BellTest}
-    return textbook[method](rule, mixtures)
+    if method == "tomography":
+        return Tomography(rule, mixtures)
+    return (SwapTest if method == "swap_test" else BellTest)(rule, mixtures)

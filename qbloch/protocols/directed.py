@@ -61,8 +61,8 @@ class Directed(Protocol):
         return np.append(np.repeat(np.arange(count), width), np.arange(count * self.duels))
 
     def names(self) -> list[str]:
-        count, width = self.axes.shape[:2]
-        return [f"axis{i}" for i in range(width)] * count + ["duel"] * count * self.duels
+        fixed = [f"axis{i}" for i in range(self.axes.shape[1])]
+        return fixed * len(self.axes) + ["duel"] * len(self.axes) * self.duels
 
     def partners(self, alive: Bools) -> tuple[States, Ints]:
         fixed = self.axes.reshape(-1, 3)
@@ -130,4 +130,4 @@ class Directed(Protocol):
 
 def _normalised(squares: Floats) -> Floats:
     total: Floats = squares.sum(axis=1, keepdims=True)
-    return squares / (total + (total == 0))
+    return squares / np.where(total == 0, 1.0, total)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qbloch._typing import Floats, Ints
-from qbloch.exact.centroids import NORMALIZED, by_class
+from qbloch.exact.centroids import NORMALIZED, class_sums
 from qbloch.exact.copies import Members
 from qbloch.exact.fitting import Rule
 from qbloch.exact.projection import bloch_angles, from_angles
@@ -72,7 +72,7 @@ class Mixtures:
             lengths = np.zeros_like(triples.lengths(rule.centroids))
             for rows, _, _ in rule.scaling.blocks(X):
                 own = triples.lengths(rule.scaling.vectors(X[rows]))
-                lengths += by_class(codes[rows], shares[rows], len(lengths)) @ own
+                lengths += class_sums(own, codes[rows], shares[rows], len(lengths))
         return cls.spectral(rule.centroids, lengths)
 
     @classmethod

@@ -46,7 +46,7 @@ class SwapTest(Protocol):
 
     @cached_property
     def triple(self) -> Ints:
-        return self._places[1]
+        return np.asarray(self._places[1])
 
     def names(self) -> list[str]:
         return [
@@ -59,7 +59,8 @@ class SwapTest(Protocol):
 
     def need(self, alive: Bools) -> Floats:
         owner = self._places[0]
-        return alive[:, owner] * (self.mixtures.weights.ravel() * self.rule.gains[owner])
+        need: Floats = alive[:, owner] * (self.mixtures.weights.ravel() * self.rule.gains[owner])
+        return need
 
     def combine(self, patterns: Readings, classes: Readings, alive: Bools) -> Outcome:
         products = patterns.value @ self._weights
@@ -105,6 +106,6 @@ class SwapTest(Protocol):
 
 @dataclass(frozen=True)
 class BellTest(SwapTest):
-    """The same overlaps without an ancilla: the outcome 11 is the singlet, where a swap gives −1."""
+    """The same overlaps without an ancilla: 11 is the singlet, on which a swap gives −1."""
 
     template = Template("bell_test", 2, 2, 0.5, 0.5, _bell_test)

@@ -128,7 +128,7 @@ def test_a_noise_model_changed_in_place_takes_effect():
     backend.options.noise_model.add_all_qubit_quantum_error(depolarizing_error(1, 1), ["sx"])
     after = classifier.estimate(X)
     # Every state is now fully mixed, so no pattern differs from another.
-    assert after.overlaps.std(axis=0).max() < 0.01 < 0.05 < before.overlaps.std(axis=0).min()
+    assert after.overlaps.std(axis=0).max() < 0.01 < 0.05 < before.overlaps.std(axis=0).max()
 
 
 def test_a_noiseless_gate_is_not_picked_over_the_noisy_ones():

@@ -27,7 +27,8 @@ from qbloch.execution import cost
 
 cost.MAX_EXECUTIONS = 8000
 X, y = blobs(each=30)
-run = QiskitBlochClassifier(connect().least_busy(), method="directed", shots=512).fit(X, y).submit(X)
+classifier = QiskitBlochClassifier(connect().least_busy(), method="directed", shots=512)
+run = classifier.fit(X, y).submit(X)
 print("sent", flush=True)
 print(*run.result().job_ids)
 """
