@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from qbloch.classifier import QiskitBlochClassifier
+    from qbloch.comparison import compare
     from qbloch.exact.classifier import BlochClassifier
     from qbloch.experiment.estimate import Estimate
+    from qbloch.experiment.listing import list_runs
     from qbloch.experiment.plan import Plan
     from qbloch.experiment.run import Run
     from qbloch.overlap import swap_test
@@ -23,6 +25,8 @@ __all__ = [
     "Plan",
     "QiskitBlochClassifier",
     "Run",
+    "compare",
+    "list_runs",
     "shot_study",
     "swap_test",
 ]
@@ -33,6 +37,8 @@ _HOMES = {
     "Plan": "experiment.plan",
     "QiskitBlochClassifier": "classifier",
     "Run": "experiment.run",
+    "compare": "comparison",
+    "list_runs": "experiment.listing",
     "shot_study": "study",
     "swap_test": "overlap",
 }

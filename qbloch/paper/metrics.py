@@ -1,0 +1,47 @@
+"""The indexes of Section 5.1, and the oracle of Section 5.2."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import metrics
+from sklearn.utils import check_consistent_length
+
+from qbloch._typing import Labels
+
+
+def indexes(y: ArrayLike, predicted: ArrayLike) -> dict[str, float]:
+    """The error E, the error E1, E2, … of each class in sorted order, and the other indexes.
+
+    Ac, Pr, k, TPR, FPR, TNR and FNR are means over the classes of ``y``, each taken against the
+    rest. A class that is never predicted has precision 0.
+    """
+    y, predicted = np.asarray(y), np.asarray(predicted)
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError("The indexes need at least two classes in y.")
+    matrices = metrics.multilabel_confusion_matrix(y, predicted, labels=classes)
+    tn, fp, fn, tp = matrices.reshape(-1, 4).T
+    missed, false_alarms = fn / (fn + tp), fp / (fp + tn)
+    by_class = {
+        "Ac": (tp + tn) / len(y),
+        "Pr": metrics.precision_score(y, predicted, labels=classes, average=None, zero_division=0),
+        "k": [metrics.cohen_kappa_score(y == label, predicted == label) for label in classes],
+        "TPR": 1 - missed,
+        "FPR": false_alarms,
+        "TNR": 1 - false_alarms,
+        "FNR": missed,
+    }
+    return {
+        "E": float(metrics.zero_one_loss(y, predicted)),
+        **{f"E{number}": float(error) for number, error in enumerate(missed, start=1)},
+        **{name: float(np.mean(values)) for name, values in by_class.items()},
+    }
+
+
+def oracle(y: ArrayLike, first: ArrayLike, second: ArrayLike) -> Labels:
+    """The ``first`` prediction where it is right, and else the ``second``.
+
+    This is no classifier: it needs the true labels ``y``. Its accuracy is an upper bound on that
+    of any rule that chooses between the two.
+    """
+    check_consistent_length(y, first, second)
+    return np.where(np.asarray(first) == np.asarray(y), first, second)

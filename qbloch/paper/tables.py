@@ -1,0 +1,103 @@
+"""Tables 1 to 4. As in the paper, every classifier is scored on its own training set."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+
+from qbloch import _checks
+from qbloch._progress import track
+from qbloch._typing import Labels
+from qbloch.exact.classifier import BlochClassifier
+from qbloch.paper import datasets
+from qbloch.paper.datasets import Data
+from qbloch.paper.metrics import indexes, oracle
+
+ORACLE = "NMC-QC oracle (upper bound)"
+NAMES = {1: "Gaussian", 2: "Moon", 3: "Banana", 4: "3ClassGaussian"}
+RANDOM = {1: datasets.gaussian, 4: datasets.three_gaussians}
+MAX_DRAWS = 1_000_000
+
+_TWO = ("E", "E1", "E2", "Pr", "k", "TPR", "FPR")
+_THREE = ("E", "E1", "E2", "E3", "Ac", "Pr", "k", "TPR", "FPR", "TNR", "FNR")
+_PUBLISHED: dict[int, dict[str, tuple[float, ...]]] = {
+    1: {
+        "NMC": (0.445, 0.41, 0.48, 0.555, 0.11, 0.555, 0.445),
+        "QC": (0.24, 0.28, 0.2, 0.762, 0.52, 0.76, 0.24),
+        ORACLE: (0.13, 0.14, 0.12, 0.87, 0.74, 0.87, 0.13),
+    },
+    2: {
+        "NMC": (0.22, 0.22, 0.22, 0.78, 0.56, 0.78, 0.22),
+        "QC": (0.18, 0.14, 0.22, 0.822, 0.64, 0.82, 0.18),
+    },
+    3: {
+        "NMC": (0.447, 0.423, 0.468, 0.554, 0.108, 0.555, 0.445),
+        "QC": (0.418, 0.382, 0.447, 0.585, 0.168, 0.585, 0.415),
+        ORACLE: (0.345, 0.271, 0.406, 0.661, 0.317, 0.662, 0.338),
+    },
+    4: {
+        "NMC": (0.358, 0.367, 0.433, 0.273, 0.762, 0.653, 0.466, 0.642, 0.179, 0.821, 0.358),
+        "QC": (0.284, 0.287, 0.307, 0.26, 0.81, 0.724, 0.575, 0.716, 0.142, 0.858, 0.284),
+        ORACLE: (0.244,),  # given in the text
+    },
+}
+
+
+def table(number: int, data: Data | None = None, *, measured: Any = None) -> pd.DataFrame:
+    """One of the paper's tables, with rows by ``classifier`` and ``source``: ours or published.
+
+    ``data`` replaces the default call of the table's data set, as with another seed or a path.
+    ``measured`` is a ``QiskitBlochClassifier``, which adds a row; it is run with ``rescale=False``.
+    """
+    _checks.whole("number", number, len(NAMES))
+    X, y = data = load(number) if data is None else data
+    predicted = predictions(data)
+    others = {"LDA": LinearDiscriminantAnalysis(), "QDA": QuadraticDiscriminantAnalysis()}
+    if measured is not None:
+        others = {"QC on circuits": clone(measured).set_params(rescale=False), **others}
+    predicted.update({name: model.fit(X, y).predict(X) for name, model in others.items()})
+    columns, rows = _THREE if number == 4 else _TWO, {}
+    for name, labels in predicted.items():
+        rows[name, "ours"] = indexes(y, labels)
+        if name in _PUBLISHED[number]:
+            rows[name, "published"] = dict(zip(columns, _PUBLISHED[number][name], strict=False))
+    index = pd.MultiIndex.from_tuples(list(rows), names=["classifier", "source"])
+    return pd.DataFrame(list(rows.values()), index, list(columns))
+
+
+def error_range(number: int, draws: int = 1000, seed: Any = 0) -> pd.DataFrame:
+    """The error E over new draws of the set of Table 1 or 4: its central 95% and its median."""
+    if number not in RANDOM:
+        raise ValueError(f"Only the sets of Tables 1 and 4 are random; got table {number!r}.")
+    _checks.whole("draws", draws, MAX_DRAWS)
+    rng, errors = np.random.default_rng(seed), []
+    for _ in track(range(draws), draws, f"Draws for Table {number}"):
+        data = RANDOM[number](rng)
+        errors.append({name: np.mean(own != data[1]) for name, own in predictions(data).items()})
+    ranges = pd.DataFrame(errors).quantile([0.025, 0.5, 0.975]).T
+    ranges.columns = pd.Index(["2.5%", "median", "97.5%"])
+    return ranges.assign(published=[_PUBLISHED[number][name][0] for name in ranges.index])
+
+
+def load(number: int, seed: Any = 0) -> Data:
+    """The data set of a table."""
+    if number in RANDOM:
+        return RANDOM[number](seed)
+    return datasets.moon() if number == 2 else datasets.banana()
+
+
+def classifiers(data: Data) -> dict[str, BlochClassifier]:
+    """The paper's two classifiers, fitted."""
+    centroids = {"NMC": "classical", "QC": "quantum"}
+    return {
+        name: BlochClassifier(centroid=centroid, rescale=False).fit(*data)
+        for name, centroid in centroids.items()
+    }
+
+
+def predictions(data: Data) -> dict[str, Labels]:
+    """The labels that the NMC, the QC and their oracle give to the training set."""
+    predicted = {name: model.predict(data[0]) for name, model in classifiers(data).items()}
+    return {**predicted, ORACLE: oracle(data[1], predicted["NMC"], predicted["QC"])}

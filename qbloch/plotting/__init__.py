@@ -1,0 +1,7 @@
+"""Plots. Each draws on ``ax``, or on a new figure, and returns its axes. None costs a shot."""
+
+from qbloch.plotting.measurements import plot_distances, plot_study
+from qbloch.plotting.plane import plot_regions
+from qbloch.plotting.sphere import plot_sphere
+
+__all__ = ["plot_distances", "plot_regions", "plot_sphere", "plot_study"]

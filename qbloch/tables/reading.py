@@ -1,0 +1,131 @@
+"""Training and test files: which column is the label, and which are features."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from qbloch import _checks
+from qbloch._files import PathLike
+from qbloch._typing import Floats, Ints, Labels
+from qbloch.tables.numbers import numbers
+from qbloch.tables.sheet import HEADER_RULE, Sheet, quote
+
+_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.1)?")
+"""What pandas and R put above a row index."""
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?id([\W_].*)?|index|idx|level_0|key|#|no\.?|nr\.?|obs|"
+    r"(row|record|sample|case|serial)[\W_]?(id|no\.?|num|number|names?)?)|.*[a-z](Id|ID)"
+)
+_ROWS_THAT_COUNT = 10
+
+logger = logging.getLogger("qbloch")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The patterns of a file."""
+
+    X: Floats
+    y: Labels
+    """The labels as text, as they were typed; empty for a test file that has none."""
+    features: list[str]
+    label: str
+    positions: Ints
+    """Each row's place among the file's rows of data, from 1."""
+
+    def take(self, rows: Ints) -> "Rows":
+        """Some of the labelled rows."""
+        return replace(self, X=self.X[rows], y=self.y[rows], positions=self.positions[rows])
+
+
+def read_training(
+    path: PathLike,
+    label: str | int,
+    *,
+    features: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    decimal: str | None = None,
+) -> Rows:
+    """Read a CSV file with its ``label`` column, which is given by name or by position.
+
+    The ``features`` default to all other columns but those in ``drop`` and an unnamed row index.
+    One that looks like an identifier is refused, unless it is named in ``features``. ``decimal``
+    is "." or ",", for numbers such as 1,234 that do not show which is meant.
+    """
+    _checks.one_of("decimal", decimal, (None, ".", ","))
+    sheet = Sheet.read(path)
+    target = sheet.require(label) if isinstance(label, str) else range(len(sheet.names))[label]
+    named = list(dict.fromkeys(sheet.require(name) for name in features))
+    if target in named:
+        raise ValueError(f"The label column {sheet.names[target]!r} cannot be a feature too.")
+    left_out = {target, *(sheet.require(name) for name in drop)}
+    columns = [i for i in named or _unless_index(sheet, left_out) if i not in left_out]
+    if not columns:
+        raise ValueError(f"{path} has no feature columns. {HEADER_RULE}")
+    for column in columns:
+        sheet.find(sheet.names[column])  # refuses a name that is there twice
+    X, names = numbers(sheet, columns, decimal), [sheet.names[i] for i in columns]
+    for name, values in zip(names, X.T, strict=True) if not named else ():
+        if _is_identifier(name, values):
+            raise ValueError(
+                f"{path}, column {quote(name)}: this looks like a row number or an id. Leave it "
+                f"out with --drop {quote(name)}, or name every feature with --feature."
+            )
+    y = _labels(sheet, target)
+    return Rows(X, y, names, sheet.names[target], np.arange(1, len(X) + 1))
+
+
+def read_test(path: PathLike, training: Rows, *, decimal: str | None = None) -> Rows:
+    """Read the columns of ``training`` from another file, in any order. Labels are optional."""
+    _checks.one_of("decimal", decimal, (None, ".", ","))
+    sheet = Sheet.read(path)
+    columns = [sheet.require(name) for name in training.features]
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"{path} needs a column for each of {', '.join(training.features)}.")
+    X, y = numbers(sheet, columns, decimal), np.empty(0, dtype=object)
+    target = sheet.find(training.label)
+    if target is not None and target not in columns and pc.max(sheet.columns[target]).as_py():
+        y = _labels(sheet, target)
+    return replace(training, X=X, y=y, positions=np.arange(1, len(X) + 1))
+
+
+def _unless_index(sheet: Sheet, left_out: set[int]) -> list[int]:
+    """All columns but a row index, which is unnamed, comes first and holds no fractions."""
+    columns: list[int] = []
+    for i, name in enumerate(sheet.names):
+        if i in left_out or not _UNNAMED.fullmatch(name):
+            columns.append(i)
+        elif columns or pc.any(pc.match_substring_regex(sheet.columns[i], r"^-?\d*[.,]\d")).as_py():
+            raise ValueError(f"{sheet.path}: column {i + 1} has no name. {HEADER_RULE}")
+        else:
+            logger.warning("%s: column %d is a row index, and is left out.", sheet.path, i + 1)
+    return columns
+
+
+def _is_identifier(name: str, values: Floats) -> bool:
+    """Whole numbers with an id's name, or that count up, in order or shuffled."""
+    if (values[:64] % 1).any() or (values % 1).any():
+        return False
+    if _ID_NAME.fullmatch(name):
+        return True
+    if len(values) < _ROWS_THAT_COUNT:
+        return False
+    counted = np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
+    return bool(counted or (np.diff(values) > 0).all())
+
+
+def _labels(sheet: Sheet, column: int) -> Labels:
+    cells = sheet.columns[column]
+    if (row := pc.index(cells, "").as_py()) >= 0:
+        raise ValueError(f"{sheet.place(column, row)}: the label is empty.")
+    # A quotation mark that is left open swallows the rows below it.
+    encoded = cells.combine_chunks().dictionary_encode()
+    if (broken := np.asarray(pc.match_substring_regex(encoded.dictionary, "[\r\n]"))).any():
+        place = sheet.place(column, int(np.argmax(broken[encoded.indices])))
+        raise ValueError(f"{place}: the label runs over several lines. Is a quotation mark open?")
+    classes = np.array(encoded.dictionary.to_pylist(), dtype=object)
+    return np.asarray(classes.take(encoded.indices))
