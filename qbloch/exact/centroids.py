@@ -1,8 +1,8 @@
 """The paper's two classifiers: one centroid for each class, and the nearest wins."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from qbloch._typing import Bools, Floats, Ints
 from qbloch.exact.projection import dot, to_sphere
-from qbloch.exact.scaling import Scaling
+from qbloch.exact.scaling import Scaling, Work
 
 NORMALIZED = "normalized_trace"
 """The metric of the classical centroid."""
@@ -47,9 +47,10 @@ class CentroidRule:
     ) -> "CentroidRule":
         """Fit to patterns whose classes are numbered from 0 by ``codes``."""
         totals = class_totals(codes, weights)
-        quantum = _mean_offsets(X, codes, weights, scaling, totals)
+        quantum = _mean_offsets(X, codes, weights, scaling)
         if metric == NORMALIZED:
-            means = _class_means(X, codes, weights, scaling, totals)
+            terms = class_means(lambda _, terms: (terms, 1.0), X, codes, weights, scaling)
+            means = terms[:, :-2] / scaling.factor
             depth = 2 / (1 + dot(means, means))
             offsets = np.column_stack([means * depth[:, None], -depth])
             own_loss = (dot(offsets - quantum, offsets - quantum) + _impurity(quantum)) / depth / 2
@@ -102,49 +103,65 @@ class CentroidRule:
 
     def distances(self, X: Floats) -> Floats:
         """Distances from coordinate differences, so that they stay exact near zero."""
-        out = np.empty((len(X), len(self.offsets)))
         factor = self.scaling.factor
-        for rows, shifted, _ in self.scaling.blocks(X, len(self.offsets)):
+
+        def of_block(rows: slice, terms: Floats) -> Floats:
             if self.metric == NORMALIZED:
-                out[rows] = cdist(shifted, factor * self.offsets[:, :-1] / -self.offsets[:, -1:])
-                continue
-            losses = cdist(to_sphere(shifted / factor), self.centroids, "sqeuclidean") / 4
+                return cdist(terms[:, :-2], factor * self.offsets[:, :-1] / -self.offsets[:, -1:])
+            losses = cdist(to_sphere(terms[:, :-2] / factor), self.centroids, "sqeuclidean") / 4
             if self.metric == "bures":
                 losses += _impurity(self.offsets) / 4
-            out[rows] = self.to_distances(losses, X[rows])
-        return out
+            return self.to_distances(losses, X[rows])
+
+        return self._by_class(of_block, X)
 
     def scores(self, X: Floats) -> Floats:
         """Minus the losses, up to a constant in each row."""
-        out = np.empty((len(X), len(self.offsets)))
-        for rows, scores, square in self._stretched_scores(X):
-            np.divide(scores.T, 1 + square[:, None] / self.scaling.factor**2, out=out[rows])
-        return out
+        square = self.scaling.factor**2
+        return self._by_class(lambda _, t: (self._stretched(t) / (1 + t[:, -2] / square)).T, X)
 
     def labels(self, X: Floats) -> Ints:
         """The index of each pattern's nearest class; a tie goes to the first."""
+        classes = len(self.offsets)
         out = np.empty(len(X), dtype=np.intp)
-        for rows, scores, _ in self._stretched_scores(X):
-            out[rows] = scores[1] > scores[0] if len(scores) == 2 else scores.argmax(axis=0)
-        return out
+        return self.scaling.fill(out, lambda _, t: _first_best(self._stretched(t)), X, classes)
 
-    def _stretched_scores(self, X: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Scores times 1 + |x|², which are linear in x, |x|² and 1; shape (classes, block)."""
+    def _by_class(self, work: Work, X: Floats) -> Floats:
+        return self.scaling.fill(np.empty((len(X), len(self.offsets))), work, X, len(self.offsets))
+
+    def _stretched(self, terms: Floats) -> Floats:
+        """A block's scores times 1 + |x|², shape (classes, rows)."""
+        scores, (twins, originals) = self._coefficients @ terms.T, self._twins
+        if twins:  # BLAS may round equal rows differently
+            scores[twins] = scores[originals]
+        return scores
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """A score times 1 + |x|² is linear in x, |x|² and 1: so in the terms of a block."""
         factor, depth = self.scaling.factor, -self.offsets[:, -1]
-        linear = self.gains[:, None] * self.offsets[:, :-1] / factor
+        linear = self.gains[:, None] * self.offsets[:, :-1]
         if self.metric == NORMALIZED:
-            curve, constant = np.zeros_like(depth), -dot(linear, linear) * factor**2 / 4
+            curve, constant = np.zeros_like(depth), -dot(linear, linear) / 4
         else:
             curve = -dot(self.offsets, self.offsets) / 4 if self.uses_purity else -depth / 2
             constant = depth + curve
-        twins = np.flatnonzero(~self.distinct)
-        originals = [np.argmax((self.offsets == self.offsets[k]).all(axis=1)) for k in twins]
-        for rows, shifted, square in self.scaling.blocks(X, len(depth)):
-            scores = linear @ shifted.T
-            scores += (curve / factor**2)[:, None] * square
-            scores += constant[:, None]
-            scores[twins] = scores[originals]  # BLAS may round equal rows differently
-            yield rows, scores, square
+        return np.column_stack([linear / factor, curve / factor**2, constant])
+
+    @cached_property
+    def _twins(self) -> tuple[list[int], list[int]]:
+        """The classes that are not distinct, and the first class with the centroid of each."""
+        twins = np.flatnonzero(~self.distinct).tolist()
+        return twins, [int((self.offsets == self.offsets[k]).all(axis=1).argmax()) for k in twins]
+
+
+def _first_best(scores: Floats) -> Ints:
+    """``scores.argmax(axis=0)``, in passes along the rows, which are several times faster."""
+    if len(scores) == 2:
+        return np.asarray(scores[1] > scores[0]).view(np.uint8)
+    countdown = np.arange(len(scores), 0, -1, dtype=np.min_scalar_type(len(scores)))
+    best = (scores == scores.max(axis=0)).view(np.uint8) * countdown[:, None]
+    return np.asarray(len(scores) - best.max(axis=0))
 
 
 def _impurity(offsets: Floats) -> Floats:
@@ -159,34 +176,30 @@ def class_totals(codes: Ints, weights: Floats | None) -> Floats:
     return np.bincount(codes, weights).astype(np.float64)
 
 
-def class_sums(values: Floats, codes: Ints, weights: Floats, classes: int) -> Floats:
-    """The weighted sum of each class's rows of ``values``."""
-    adder = csc_array((weights, codes, np.arange(len(codes) + 1)), shape=(classes, len(codes)))
-    return np.asarray(adder @ values)
-
-
-def _mean_offsets(
-    X: Floats, codes: Ints, weights: Floats | None, scaling: Scaling, totals: Floats
+def class_means(
+    part: Work, X: Floats, codes: Ints, weights: Floats | None, scaling: Scaling
 ) -> Floats:
+    """Each class's mean of a product: ``part`` gives a block's rows, and a factor for each."""
+    totals = class_totals(codes, weights)
+
+    def sums(rows: slice, terms: Floats) -> Any:
+        (values, factors), own = part(rows, terms), codes[rows]
+        factors = factors * (np.ones(len(own)) if weights is None else weights[rows])
+        if values.strides[0] == values.itemsize:  # laid out by column
+            return np.array([np.bincount(own, factors * v, len(totals)) for v in values.T]).T
+        adder = csc_array((factors, own, np.arange(len(own) + 1)), shape=(len(totals), len(own)))
+        return adder @ values
+
+    return scaling.total(sums, X) / totals[:, None]
+
+
+def _mean_offsets(X: Floats, codes: Ints, weights: Floats | None, scaling: Scaling) -> Floats:
     """Class means of r − north pole = (x, −1) · 2 / (|x|² + 1)."""
-    sums = np.zeros((len(totals), X.shape[1] + 1))
-    for rows, shifted, square in scaling.blocks(X):
-        depth = 2 * scaling.factor**2 / (square + scaling.factor**2)
-        if weights is not None:
-            depth *= weights[rows]
-        sums[:, :-1] += class_sums(shifted, codes[rows], depth, len(totals)) / scaling.factor
-        sums[:, -1] -= np.bincount(codes[rows], depth, len(totals))
-    return sums / totals[:, None]
-
-
-def _class_means(
-    X: Floats, codes: Ints, weights: Floats | None, scaling: Scaling, totals: Floats
-) -> Floats:
-    sums = np.zeros((len(totals), X.shape[1]))
-    for rows, shifted, _ in scaling.blocks(X):
-        w = np.ones(len(shifted)) if weights is None else weights[rows]
-        sums += class_sums(shifted, codes[rows], w, len(totals))
-    return sums / totals[:, None] / scaling.factor
+    square = scaling.factor**2
+    means = class_means(
+        lambda _, terms: (terms, 2 * square / (terms[:, -2] + square)), X, codes, weights, scaling
+    )
+    return np.column_stack([means[:, :-2] / scaling.factor, -means[:, -1]])
 
 
 def _merge_twins(offsets: Floats) -> Floats:

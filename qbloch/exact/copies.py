@@ -136,8 +136,12 @@ class CopiesRule:
         return np.asarray(self.scores(X).argmax(axis=1))
 
     def _log_overlaps_of(self, X: Floats) -> Floats:
-        blocks = self.scaling.blocks(X)
-        return np.concatenate([self.log_overlaps(self.scaling.vectors(X[r])) for r, *_ in blocks])
+        return self.scaling.fill(
+            np.empty((len(X), len(self.purities))),
+            lambda rows, _: self.log_overlaps(self.scaling.vectors(X[rows])),
+            X,
+            len(self.members.weights),
+        )
 
     def _sums(self, lifted: Floats, values: Floats, exponent: int) -> Floats:
         m = self.members

@@ -6,6 +6,7 @@ from math import sqrt
 import numpy as np
 
 from qbloch._typing import Floats
+from qbloch.exact.threads import over_spans
 
 _TILE_ROWS = 64
 _TILE_COLUMNS = 1024
@@ -50,13 +51,14 @@ def power_sums(left: Floats, right: Floats, values: Floats, exponent: int) -> Fl
 
 def purity(members: Floats, weights: Floats, exponent: int) -> float:
     """The kernel's mean over all pairs of lifted members, from one half of its matrix."""
-    total, step = 0.0, 8 * _TILE_ROWS
-    for start in range(0, len(members), step):
-        doubled = weights[start:].copy()
-        doubled[step:] *= 2
-        sums = power_sums(members[start : start + step], members[start:], doubled, exponent)
-        total += float(weights[start : start + step] @ sums)
-    return total
+
+    def from_diagonal(rows: slice) -> float:
+        doubled = weights[rows.start :].copy()
+        doubled[rows.stop - rows.start :] *= 2
+        sums = power_sums(members[rows], members[rows.start :], doubled, exponent)
+        return float(weights[rows] @ sums)
+
+    return sum(over_spans(from_diagonal, len(members), len(members)))
 
 
 def peaks(left: Floats, right: Floats) -> Floats:

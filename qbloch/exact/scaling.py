@@ -1,19 +1,27 @@
 """The shift and the single factor that spread a data set over the sphere."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from qbloch._typing import Floats
 from qbloch.exact.projection import dot, to_sphere
+from qbloch.exact.threads import over_spans
+
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
+Work: TypeAlias = Callable[[slice, Floats], Any]
 
 MAX_MAGNITUDE = 1e100
 """Patterns may lie this far from the centre, in the user's units and after rescaling."""
 
 _WILD = 10.0
 _SAMPLE_ROWS = 1024
-_BLOCK_VALUES = 2**16
+_BLOCK_VALUES = 2**17
+_BLOCK_ROWS = 2**13
+_NARROW = 12
 
 
 @dataclass(frozen=True)
@@ -32,16 +40,14 @@ class Scaling:
     def fit(cls, X: Floats, weights: Floats | None) -> "Scaling":
         """The mean and the root-mean-square distance from it, both without wild rows."""
         median, reach = _bulk(X, weights)
-        total, first, second = 0.0, np.zeros(X.shape[1]), 0.0
-        for rows, shifted, square in cls(median, 1.0).blocks(X):
-            kept = (square <= reach).astype(np.float64)
-            if weights is not None:
-                kept *= weights[rows]
-            total += kept.sum()
-            first += kept @ shifted
-            second += float(kept @ square)
-        mean = first / total
-        spread = max(second / total - float(mean @ mean), 0.0) ** 0.5
+
+        def usual(rows: slice, terms: Floats) -> Floats:
+            kept = (terms[:, -2] <= reach).astype(np.float64)
+            return (kept if weights is None else kept * weights[rows]) @ terms
+
+        sums = cls(median, 1.0).total(usual, X)
+        mean, square = sums[:-2] / sums[-1], sums[-2] / sums[-1]
+        spread = max(float(square - mean @ mean), 0.0) ** 0.5
         if spread < 1 / MAX_MAGNITUDE and np.isinf(reach) and (median != X).any():
             raise ValueError("The rows of X differ by less than 1e-100. Give them in other units.")
         return cls(median + mean, spread or 1.0)
@@ -56,28 +62,51 @@ class Scaling:
 
     def check(self, X: Floats) -> None:
         """Refuse patterns that are not finite, or too far away."""
-        for _ in self.blocks(X):
-            pass
+        self.total(lambda rows, terms: 0.0, X)
 
-    def blocks(self, X: Floats, width: int = 0) -> Iterator[tuple[slice, Floats, Floats]]:
-        """Yield rows, x − centre and |x − centre|² in blocks that stay in the processor's cache.
+    def fill(self, out: Array, work: Work, X: Floats, width: int = 0) -> Array:
+        """Fill the rows of ``out`` block by block, as :meth:`total` adds them up."""
 
-        The factor is left for the caller to fold into its coefficients, and the next block
-        overwrites this one. ``width`` is how many more values the caller holds for each row.
-        The squares double as the check for NaN and infinity, which saves a pass over ``X``.
+        def store(rows: slice, terms: Floats) -> float:
+            out[rows] = work(rows, terms)
+            return 0.0
+
+        self.total(store, X, width)
+        return out
+
+    def total(self, work: Work, X: Floats, width: int = 0) -> Floats:
+        """The sum of ``work(rows, terms)`` over blocks of ``X`` that stay in the cache.
+
+        The terms of a row are (u, |u|², 1) for u = x − centre: the factor is left for ``work`` to
+        fold into its coefficients. ``width`` is how many more values it holds for each row.
         """
+
+        def over_blocks(span: slice) -> Any:
+            return sum(starmap(work, self._blocks(X, span, width)))
+
+        return np.asarray(sum(over_spans(over_blocks, len(X), X.shape[1] + width)))
+
+    def _blocks(self, X: Floats, span: slice, width: int) -> Iterator[tuple[slice, Floats]]:
+        """The squares double as the check for NaN and infinity, which saves a pass over ``X``."""
         n = X.shape[1]
-        step = min(max(_BLOCK_VALUES // (n + width), 16), len(X))
-        centre, buffer, ones = np.tile(self.centre, (step, 1)), np.empty((step, n)), np.ones(n)
+        step = min(max(_BLOCK_VALUES // (n + width), 256), _BLOCK_ROWS, len(X))
+        # NumPy is fast along the long side of an array, so few features are laid out by column.
+        narrow = n <= _NARROW
+        buffer = np.ones((step, n + 2), order="F" if narrow else "C")
         limit = (MAX_MAGNITUDE * min(self.factor, 1.0)) ** 2
-        for start in range(0, len(X), step):
-            block = X[start : start + step]
+        for start in range(span.start, span.stop, step):
+            block = X[start : min(start + step, span.stop)]
+            terms = buffer[: len(block)]
+            u, square = terms[:, :n], terms[:, n]
             with np.errstate(over="ignore", invalid="ignore"):
-                shifted = np.subtract(block, centre[: len(block)], out=buffer[: len(block)])
-                square = np.square(shifted) @ ones if n < 16 else dot(shifted, shifted)
+                if narrow:
+                    np.subtract(block.T, self.centre[:, None], out=u.T)
+                    np.einsum("ij,ij->i", u, u, out=square)
+                else:
+                    np.vecdot(np.subtract(block, self.centre, out=u), u, out=square)
             if not square.max() <= limit:
                 raise _bad_value(X, start + int(np.argmax(~(square <= limit))))
-            yield slice(start, start + len(block)), shifted, square
+            yield slice(start, start + len(block)), terms
 
 
 def _bulk(X: Floats, weights: Floats | None) -> tuple[Floats, float]:

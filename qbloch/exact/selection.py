@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 from qbloch._typing import Floats, Ints
 from qbloch.exact import kernel
 from qbloch.exact.copies import TINY, Members
+from qbloch.exact.threads import over_spans
 
 LADDER = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 """The numbers of copies that ``"auto"`` tries."""
@@ -77,13 +78,18 @@ def sums_over_others(members: Members, ladder: Sequence[int]) -> Floats:
     """
     sums = np.zeros((len(ladder), len(members.weights), len(members.bounds) - 1))
     steps = [copies // before for copies, before in zip(ladder, [1, *ladder], strict=False)]
-    for k, own in enumerate(members.classes()):
-        for rows, columns, tile in kernel.tiles(members.lifted, members.lifted[own]):
-            first = own.start + columns.start
-            same = np.arange(max(rows.start, first), min(rows.stop, own.start + columns.stop))
-            tile[same - rows.start, same - first] = 0
-            for rung, step in enumerate(steps):
-                sums[rung, rows, k] += kernel.power(tile, step) @ members.weights[own][columns]
+
+    def fill(span: slice) -> None:
+        for k, own in enumerate(members.classes()):
+            weights, out = members.weights[own], sums[:, span, k]
+            for rows, columns, tile in kernel.tiles(members.lifted[span], members.lifted[own]):
+                top, first = span.start + rows.start, own.start + columns.start
+                same = np.arange(max(top, first), min(top + len(tile), own.start + columns.stop))
+                tile[same - top, same - first] = 0
+                for rung, step in enumerate(steps):
+                    out[rung, rows] += kernel.power(tile, step) @ weights[columns]
+
+    over_spans(fill, len(members.weights), len(members.weights))
     return sums
 
 

@@ -38,12 +38,12 @@ def figure(number: int, data: Data | None = None) -> Figure:
 
 def _discriminants(data: Data) -> Figure:
     drawn = Figure((_WIDTH, 3.1), layout="constrained")
-    left, right = drawn.add_gridspec(1, 2, width_ratios=(1.5, 1))
+    grid = drawn.add_gridspec(1, 2, width_ratios=(1.5, 1))
     nmc = tables.classifiers(data)["NMC"]
-    plane = plot_regions(nmc, *data, ax=drawn.add_subplot(left), legend=False)
+    plane = plot_regions(nmc, *data, ax=drawn.add_subplot(grid[0]), legend=False)
     style.mark_centroids(plane, to_plane(nmc.centroids_))
     plane.set(title="Discriminant function, Eq. (11)", aspect="equal", anchor="N")
-    sphere = plot_sphere(nmc, *data, ax=drawn.add_subplot(right, projection="3d"), legend=False)
+    sphere = plot_sphere(nmc, *data, ax=drawn.add_subplot(grid[1], projection="3d"), legend=False)
     sphere.set_title("Its quantum form, Eq. (12)")
     star = style.key(marker="*", markersize=10, markerfacecolor="w")
     _legend(drawn, Scene.of(nmc, *data), {"class mean": star})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qbloch._typing import Floats, Ints
-from qbloch.exact.centroids import NORMALIZED, class_sums
+from qbloch.exact.centroids import NORMALIZED, class_means
 from qbloch.exact.copies import Members
 from qbloch.exact.fitting import Rule
 from qbloch.exact.projection import bloch_angles, from_angles
@@ -67,12 +67,10 @@ class Mixtures:
             return cls.training(Members.group(rule.scaling.vectors(X), codes, weights))
         lengths = np.ones((len(rule.centroids), 1))
         if X.shape[1] > 2:
-            shares = np.ones(len(X)) if weights is None else weights
-            shares = shares / np.bincount(codes, shares)[codes]
-            lengths = np.zeros_like(triples.lengths(rule.centroids))
-            for rows, _, _ in rule.scaling.blocks(X):
-                own = triples.lengths(rule.scaling.vectors(X[rows]))
-                lengths += class_sums(own, codes[rows], shares[rows], len(lengths))
+            lengths = class_means(
+                lambda rows, _: (triples.lengths(rule.scaling.vectors(X[rows])), 1.0),
+                *(X, codes, weights, rule.scaling),
+            )
         return cls.spectral(rule.centroids, lengths)
 
     @classmethod
