@@ -35,7 +35,9 @@ def _cases():
         yield work, "One pub on Aer's `SamplerV2`", *_swap_tests(shots), least, goal
     yield "Fit and predict, 100 + 100 patterns", "`QSVC`", *_qsvc(), 1000, 5000
     yield "Tomography, a pattern, 3 × 1,024 shots", "`StateTomography`", *_tomography(), 1000, 3000
-    yield "Swap tests, 500 patterns on `FakeFez`", "Runtime's local sampler", *_fez(), 3, 10
+    theirs, ours = _fez()
+    for how, time in ours.items():
+        yield f"Swap tests, 500 on `FakeFez`, {how}", "Runtime's local sampler", theirs, time, 3, 10
     for rows, features, classes in ((10**6, 2, 2), (10**6, 2, 10), (200_000, 64, 10)):
         shape = f"{rows:,} × {features}, {classes} classes"
         both, alone = _exact(*blobs(rows, features, classes))
@@ -70,11 +72,16 @@ def _tomography():
 
 
 def _fez():
-    """The peer runs one triple, unmitigated. qbloch simulates and calibrates all its lanes."""
+    """The peer runs one triple, unmitigated. qbloch simulates and calibrates each of its lanes."""
     device = FakeFez()
     ours = QiskitBlochClassifier(device, method="swap_test", shots=TESTS * 1024).fit(X, y)
     ours.plan(X[:1])  # loads the device's data and the transpiler's plugins, for both
-    own = seconds(cold(lambda: ours.distances(X[:500])), 3)
+    own = {
+        f"`lanes={lanes!r}`": seconds(
+            cold(lambda lanes=lanes: ours.set_params(lanes=lanes).distances(X[:500])), 3
+        )
+        for lanes in ("auto", 1)
+    }
     theirs = seconds(
         lambda: peers.swap_test_distances(Sampler(mode=device), device, ours, X[:500], 1024), 1
     )

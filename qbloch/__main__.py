@@ -1,7 +1,5 @@
 """``python -m qbloch``."""
 
-import sys
+from qbloch.cli import script
 
-from qbloch.cli import main
-
-sys.exit(main())
+script()

@@ -1,9 +1,10 @@
 """The ``qbloch`` command. Commands import what they need as they run, so help comes at once."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -64,6 +65,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if status == _INTERRUPTED:
         say("Interrupted. If a job was sent, the same command goes on with it.", aside=True)
     return status
+
+
+def script() -> NoReturn:
+    """The process of the ``qbloch`` command."""
+    # Imports make many objects and no garbage; collecting them less often saves a fifth of a start.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _explain(error: Exception) -> str | None:

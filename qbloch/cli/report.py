@@ -91,7 +91,7 @@ def write(path: Path | None, table: pd.DataFrame, rows: Rows, held_out: bool) ->
     """Write the table, then the true labels, and where held-out rows came from."""
     if path is not None:
         more = {"actual": rows.y} if len(rows.y) else {}
-        write_csv(path, table.assign(**more, **({"row": rows.positions} if held_out else {})))
+        write_csv(path, dict(table.items()) | more | ({"row": rows.positions} if held_out else {}))
 
 
 def draw(
