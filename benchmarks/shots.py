@@ -43,10 +43,11 @@ def run():
 def _needed(settings, X, y, rescale):
     """Step the budget up until few labels differ, and fit a line in logs around the target."""
     model = QiskitBlochClassifier(rescale=rescale, **settings).fit(X, y)
-    points, budget = [], max(64, 16 * X.shape[1])
+    points, budget = [], max(32, (X.shape[1] + 1) * len(model.classes_))
     while not points or points[-1][0] > (1 - TARGET) / 1.5:
         points.append(_trial(model.set_params(shots=budget), X))
         budget = int(budget * (3 if points[-1][0] > 4 * (1 - TARGET) else 1.3))
+    assert points[0][0] > 1 - TARGET, "the first budget is past the target already"
     near = [p for p in points if p[0] < 1.6 * (1 - TARGET)]
     differ, spent = np.log(near if len(near) > 2 else points[-3:]).T
     slope, intercept = np.polyfit(spent, differ, 1)

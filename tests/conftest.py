@@ -1,9 +1,12 @@
 import os
+import shlex
+import shutil
+import sys
 
 import numpy as np
 import pytest
 
-from tests.support import BANANA
+from tests.support import BANANA, ROOT
 
 os.environ["MPLBACKEND"] = "Agg"
 
@@ -60,6 +63,49 @@ def stand_in(tmp_path, monkeypatch, fakes):
 @pytest.fixture
 def server(stand_in):
     return stand_in()
+
+
+@pytest.fixture
+def account(server, monkeypatch):
+    """Makes the stand-in the service that ``QiskitRuntimeService()`` finds."""
+    from tests.support.ibm import connect
+
+    class SavedAccount:
+        def __new__(cls):
+            return connect()
+
+    monkeypatch.setattr("qiskit_ibm_runtime.QiskitRuntimeService", SavedAccount)
+    return server
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A working folder with the examples' data, and no way to OpenML or its cache."""
+
+    def offline(**_):
+        raise OSError("no network")
+
+    for path in (ROOT / "examples").glob("*.csv"):
+        (tmp_path / "examples").mkdir(exist_ok=True)
+        shutil.copy(path, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sklearn.datasets.fetch_openml", offline)
+    yield tmp_path
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+
+
+@pytest.fixture
+def qbloch(folder, capsys):
+    """Runs a command line, checks its exit status, and returns what it printed."""
+    from qbloch.cli import main
+
+    def run(line, status=0):
+        got, printed = main(shlex.split(line)), capsys.readouterr()
+        assert got == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture

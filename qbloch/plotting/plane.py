@@ -38,7 +38,7 @@ def plot_regions(
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
     if legend:
-        style.legend(ax, scene.keys(), loc="upper left")
+        style.legend(ax, scene.keys(), loc="best")
     return ax
 
 

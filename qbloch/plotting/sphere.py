@@ -59,7 +59,7 @@ def _globe(ax: Any) -> None:
     ax.computed_zorder = False
     ax.set_proj_type("ortho")
     ax.set(xlim=(-1, 1), ylim=(-1, 1), zlim=(-1, 1))
-    ax.set_box_aspect((1, 1, 1), zoom=1.45)
+    ax.set_box_aspect((1, 1, 1), zoom=1.4)
     ax.set_axis_off()
     halo = withStroke(linewidth=2.5, foreground="w")
     for axis, name in zip(np.eye(3), ("r₁", "r₂", "r₃"), strict=True):

@@ -201,3 +201,12 @@ def test_a_long_wait_shows_progress(server, device, caplog, capsys, monkeypatch)
     threading.Thread(target=release_once_seen).start()
     run.result()
     assert "job0 queued" in capsys.readouterr().err and run.status() == "done"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "tests" / "data").glob("format-*.run.npz")))
+def test_runs_of_every_format_go_on(server, device, path):
+    """Each was recorded with its first round back, and its second packed but not sent."""
+    estimate = Run.load(path, device).result()
+    assert estimate.job_ids == ["first", "job0"]
+    assert len(server.jobs) == 1
+    assert estimate.agreement > 0.9

@@ -1,0 +1,16 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+input float[64] phi_a;
+input float[64] phi_b;
+input float[64] theta_a;
+input float[64] theta_b;
+bit[2] outcome;
+qubit[2] q;
+ry(theta_a) q[0];
+rz(phi_a) q[0];
+ry(theta_b) q[1];
+rz(phi_b) q[1];
+cx q[0], q[1];
+h q[0];
+outcome[0] = measure q[0];
+outcome[1] = measure q[1];

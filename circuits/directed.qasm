@@ -1,0 +1,13 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+input float[64] phi_a;
+input float[64] phi_b;
+input float[64] theta_a;
+input float[64] theta_b;
+bit[1] outcome;
+qubit[1] q;
+ry(theta_a) q[0];
+rz(phi_a) q[0];
+rz(-phi_b) q[0];
+ry(-theta_b) q[0];
+outcome[0] = measure q[0];

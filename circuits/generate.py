@@ -1,0 +1,58 @@
+"""Writes this folder from qbloch's own templates: ``python circuits/generate.py``."""
+
+from pathlib import Path
+
+from qiskit import qasm3
+
+from qbloch.exact import bloch_angles
+from qbloch.execution.request import PARAMETERS
+from qbloch.protocols import BellTest, Directed, SwapTest, Tomography
+
+INTRODUCTION = """\
+# Circuits
+
+`python circuits/generate.py` writes this folder from the templates that qbloch runs.
+
+A state is prepared by RY(θ), then RZ(φ). For a pattern x with two features, θ = 2·atan2(1, |x|)
+and φ = atan2(x₂, x₁). The angles `theta_a` and `phi_a` are those of the state under test, whose
+Bloch vector is a. The angles `theta_b` and `phi_b` are those of a second state or of an axis, b.
+
+A centroid has no circuit of its own: it is a mixture, so its members take turns. Calibration runs
+these same circuits on known pairs of directions. `classifier.circuits(X)` gives the circuits with
+their angles bound, and `classifier.plan(X).circuits` gives them as a device receives them.
+"""
+
+
+def circuits():
+    """Each file's name, what the circuit measures, and the circuit."""
+    for name, axis in zip("xyz", ([1, 0, 0], [0, 1, 0], [0, 0, 1]), strict=True):
+        angles = dict(zip(PARAMETERS[2:], bloch_angles(axis).tolist(), strict=True))
+        text = f"Turns the {name.upper()} axis onto Z. P(0) − P(1) is that coordinate of a."
+        yield f"tomography_{name}", text, Tomography.template.circuit.assign_parameters(angles)
+    yield "directed", "Turns the axis b onto Z. P(0) − P(1) = a·b.", Directed.template.circuit
+    yield (
+        "swap_test",
+        "P(0) − P(1) of the ancilla is the overlap tr(ρσ) = (1 + a·b) / 2.",
+        SwapTest.template.circuit,
+    )
+    yield (
+        "bell_test",
+        "The outcome 11 is the singlet, and 1 − 2·P(11) is the same overlap.",
+        BellTest.template.circuit,
+    )
+
+
+def files():
+    """The text of each file, by its name."""
+    texts, readme = {}, INTRODUCTION
+    for name, text, circuit in circuits():
+        texts[f"{name}.qasm"] = qasm3.dumps(circuit)
+        lines = circuit.draw("text", fold=-1).lines()
+        drawing = "\n".join(line.rstrip() for line in lines)
+        readme += f"\n## [{name}.qasm]({name}.qasm)\n\n{text}\n\n```text\n{drawing}\n```\n"
+    return {**texts, "README.md": readme}
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        Path(__file__).with_name(name).write_text(text, encoding="utf-8")

@@ -1,0 +1,11 @@
+OPENQASM 3.0;
+include "stdgates.inc";
+input float[64] phi_a;
+input float[64] theta_a;
+bit[1] outcome;
+qubit[1] q;
+ry(theta_a) q[0];
+rz(phi_a) q[0];
+rz(-pi/2) q[0];
+ry(-pi/2) q[0];
+outcome[0] = measure q[0];

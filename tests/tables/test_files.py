@@ -1,0 +1,136 @@
+"""Files as people save them."""
+
+import csv
+
+import numpy as np
+import pytest
+
+from qbloch.tables import read_test, read_training, sheet, write_csv
+
+CLEAN = "petal width,height,kind\n1.5,-2,01\n0.25,30,1\n1000,4e-1,NA\n"
+X = [[1.5, -2], [0.25, 30], [1000, 0.4]]
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+def with_column(name, cells, text=CLEAN):
+    return "".join(
+        f"{c},{line}\n" for c, line in zip([name, *cells], text.splitlines(), strict=True)
+    )
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs with decimal commas": SEMICOLONS.replace(";", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": SEMICOLONS,
+    "commas in names too": SEMICOLONS.replace("width", "width, cm").replace("height", "h, cm"),
+    "quoted decimal commas": '"' + SEMICOLONS.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "spaces": CLEAN.replace(",", " , "),
+    "capitals": CLEAN.replace("kind", " KIND "),
+    "a wrapped name": CLEAN.replace("petal width", '"petal\nwidth"'),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "a plus sign": CLEAN.replace("30", "+30"),
+    "pandas' index": with_column("", [7, 0, 3]),
+    "pandas' index, saved again": with_column("Unnamed: 0", [0, 1, 2]),
+    "R's row names": with_column('""', ['"a"', '"b"', '"c"']),
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_the_clean_files_result(file, text):
+    rows = read_training(file(text), "kind")
+    assert (rows.X.tolist(), rows.y.tolist()) == (X, ["01", "1", "NA"])
+
+
+COUNTED = "x,kind\n" + "".join(f"{i % 3}.5,{i % 2}\n" for i in range(12))
+REFUSED = {
+    "a title": ("My data\n\n" + CLEAN, "no column 'kind'; it has 'My data'.* no title"),
+    "a padded title": ("My data,,\n" + CLEAN, "no column 'kind'.* no title"),
+    "a title with a comma": ("Mine, 2026\n" + CLEAN, "line 2: .* header in line 1 has 2.* title"),
+    "no header": (CLEAN.partition("\n")[2], "must name the columns"),
+    "an empty cell": (
+        "\n" + CLEAN.replace("\n0.25", "\n \n"),
+        "line 5, column 'petal width': the e",
+    ),
+    "text": (CLEAN.replace("30", "n/a"), "line 3, column 'height': 'n/a' is not a number"),
+    "NaN": (CLEAN.replace("30", "NaN"), "line 3, column 'height': 'NaN' is not a finite"),
+    "an empty label": (CLEAN.replace("NA", ""), "line 4, column 'kind': the label is empty"),
+    "a short row": (CLEAN.replace("30,", ""), "line 3: '0.25,1' has 2 cell"),
+    "a long first row": (CLEAN.replace("1.5", "1,5"), "line 2: .* has 4 cell"),
+    "an open quote": (CLEAN.replace("01", '"01'), "line 2, column 'kind'.* quotation mark"),
+    "both marks": (SEMICOLONS.replace("1000", "1.000"), "line 4.* '1.000' does not fit"),
+    "thousands": ('x,kind\n"1,000",a\n5,b\n', "line 2.* decimals or thousands"),
+    "German thousands": ("x;kind\n5;b\n1.000;a\n", "line 3.* decimals or thousands"),
+    "an id": (with_column("Sample ID", [9, 4, 7]), "'Sample ID': this looks like a row number"),
+    "a text id": (with_column("name", "abc"), "column 'name': 'a' is not a number.*--drop"),
+    "a counter": (with_column("n", range(12), COUNTED), "'n': this looks like a row number"),
+    "a shuffled one": (with_column("n", np.arange(12) * 5 % 12, COUNTED), "like a row number"),
+    "an unnamed feature": (CLEAN.replace("petal width", ""), "column 1 has no name"),
+    "a name twice": (CLEAN.replace("petal width", "height"), "2 columns named 'height'"),
+    "Latin-1": (CLEAN.replace("NA", "é").encode("latin-1"), "line 4: this is not UTF-8"),
+    "UTF-16": (CLEAN.encode("utf-16"), "not UTF-8"),
+    "only a header": ("x,kind", "no rows"),
+    "nothing": ("", "is empty"),
+}
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSED.values(), ids=REFUSED)
+def test_a_message_with_the_place_and_the_cause(file, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_training(file(content), "kind")
+
+
+def test_the_remedies_that_messages_name(file):
+    path = file(with_column("id", [9, 4, 7]))
+    assert read_training(path, "kind", drop=["ID"]).X.tolist() == X
+    assert read_training(path, "kind", features=["id"]).X.tolist() == [[9], [4], [7]]
+    assert read_training(file("x;kind\n1.250;a\n"), "kind", decimal=".").X.tolist() == [[1.25]]
+
+
+@pytest.mark.parametrize("name", ["body mass index", "acid", "humid"])
+def test_a_feature_that_only_sounds_like_an_id(file, name):
+    assert read_training(file(with_column(name, [9, 4, 7])), "kind").features[0] == name
+
+
+def test_a_test_file_is_read_by_name(file):
+    training = read_training(file(CLEAN), "kind")
+    rows = read_test(file("id;Height;Petal_Width\n7;2;0,5\n", "test.csv"), training)
+    assert (rows.X.tolist(), len(rows.y)) == ([[0.5, 2]], 0)
+    assert not len(read_test(file("kind,height,petal width\n,2,1\n"), training).y)
+    with pytest.raises(ValueError, match="no column 'height'"):
+        read_test(file("petal width,kind\n1,a\n"), training)
+
+
+def test_input_past_the_limits_is_refused(file):
+    with file("").open("wb") as huge:
+        huge.truncate(sheet.MAX_BYTES + 1)
+    with pytest.raises(ValueError, match="limit of 1 GiB"):
+        read_training(huge.name, "kind")
+    with pytest.raises(ValueError, match="limit is 100,000"):
+        read_training(file("a," * 100_001 + "\n"), "kind")
+    with pytest.raises(ValueError, match="limit of 4 MiB"):
+        read_training(file("x,kind\n" + "1" * 3 * sheet.MAX_LINE), "kind")
+
+
+def test_formulas_become_text_and_all_else_stays(tmp_path):
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =x", "\tx"]
+    plain = ["-1", "+2.5", "-1e-3", "01", "NA", "-", "a=b", 'say "a, b"', "é"]
+    write_csv(tmp_path / "out.csv", {"=label": np.array(formulas + plain, dtype=object)})
+    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as written:
+        cells = [cell for (cell,) in csv.reader(written)]
+    assert cells == ["'" + text for text in ["=label", *formulas]] + plain
