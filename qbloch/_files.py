@@ -25,8 +25,9 @@ def check_writable(path: PathLike) -> None:
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of ``path`` once it is complete."""
     check_writable(path)
-    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device, such as stdout
-        with Path(path).open("wb") as stream:
+    redirected = Path(path).parent in (Path("/dev"), Path("/dev/fd"))
+    if Path(path).exists() and (redirected or not Path(path).is_file()):  # a pipe, or stdout
+        with Path(path).open("ab") as stream:
             yield stream
         return
     target = Path(path).resolve()

@@ -6,7 +6,7 @@ import typer
 
 from qbloch.cli import options as o
 from qbloch.cli.estimators import exact_classifier, measured_classifier, open_backend
-from qbloch.cli.output import check_outputs
+from qbloch.cli.output import check_outputs, say
 
 
 def classify(
@@ -51,8 +51,9 @@ def classify(
     known, unknown = data.training_and_test(context.params)
     if figure and len(known.features) != 2 and (exact or labels_only):
         raise ValueError("--figure needs measured distances, or a file with two features.")
-    estimate, facts = None, report.about_data(known, unknown)
+    estimate, facts = None, report.about_data(known, unknown, standardize)
     if exact:
+        _note_unused(context)
         classifier = exact_classifier(context.params).fit(known.X, known.y)
         if dry_run:
             return report.show_plan(None, as_json)
@@ -70,5 +71,17 @@ def classify(
     facts |= report.about_result(classifier, estimate, table, unknown)
     report.write(output, table, unknown, held_out=test is None)
     if figure:
-        report.draw(figure, classifier, estimate, unknown)
+        report.draw(figure, classifier, estimate, unknown, standardize)
     return report.show(facts, table, as_json, with_rows=output is None)
+
+
+def _note_unused(context: typer.Context) -> None:
+    unused = [
+        option.opts[0]
+        for option in context.command.params
+        if getattr(option, "rich_help_panel", None) == "Measurement"
+        and option.name not in ("backend", "seed")
+        and context.params[str(option.name)] != option.default
+    ]
+    if unused:
+        say(f"Note: the exact path measures nothing, and ignores {', '.join(unused)}.", aside=True)

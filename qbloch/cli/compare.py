@@ -37,7 +37,7 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Cross-validate the exact QC beside NMC, LDA, QDA, nearest neighbours and a tuned SVC."""
-    from qbloch.cli.data import training_rows
+    from qbloch.cli.data import summary, training_rows
 
     check_outputs(output, inputs=[file])
     rows = training_rows(file, context.params)
@@ -49,6 +49,7 @@ def compare(
         text = _render(scores, form or _SUFFIXES.get(output.suffix.lower(), "csv"), title)
         with replacing(output) as stream:
             stream.write(f"{text}\n".encode())
+    say(summary(rows), aside=True)
     if as_json:
         say_json(scores)
     else:

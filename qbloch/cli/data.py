@@ -50,10 +50,14 @@ def training_and_test(options: Mapping[str, Any]) -> tuple[Rows, Rows]:
     else:
         test = read_test(options["test"], train, decimal=options["decimal"])
     classes = set(pd.unique(train.y))
-    if not len(test.y):
-        logger.warning("Note: the test rows have no %s, so no accuracy.", quote(train.label))
-    elif unknown := [label for label in pd.unique(test.y) if label not in classes]:
+    given = pd.unique(test.y)
+    if "" in given:
+        logger.warning("Note: the accuracy leaves out test rows without a label.")
+    if unknown := [label for label in given if label and label not in classes]:
         logger.warning("Note: test labels that are not in the training rows: %s.", some(unknown))
+    if classes.isdisjoint(given):
+        logger.warning("Note: no test row has a known %s, so no accuracy.", quote(train.label))
+        test = replace(test, y=test.y[:0])
     if len(test.X) * len(classes) > MAX_DISTANCES:
         raise ValueError(
             f"{len(test.X):,} rows and {len(classes):,} classes make more distances than the "
@@ -79,6 +83,11 @@ def hold_out(y: Labels, share: float, seed: int) -> tuple[Ints, Ints]:
     if not held.any():
         raise ValueError("No class has a row to spare. Give a TEST file.")
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def summary(rows: Rows) -> str:
+    """The columns in use, so that a stray one shows."""
+    return f"Using {len(rows.features):,} feature(s): {some(rows.features)}."
 
 
 def some(names: Any) -> str:

@@ -1,7 +1,7 @@
 """Options that several commands share. Their names are the estimator's, but for ``--seed``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -17,6 +17,7 @@ result = _panel("Results")
 
 BACKEND_HELP = "aer, a fake device such as fake_fez, an IBM device such as ibm_fez, or least_busy"
 METHOD_HELP = "tomography, swap_test, bell_test or directed"
+SWEEP_SHOTS = "256,1024,4096,16384"
 
 Train = Annotated[Path, typer.Argument(help="A CSV file with a header and a label column.")]
 Test = Annotated[
@@ -30,10 +31,10 @@ Drop = Annotated[
     list[str] | None, _data("Leave this column out; repeat for more.", metavar="COLUMN")
 ]
 Decimal = Annotated[
-    str | None, _data("The decimal mark, . or , where the numbers do not show it.", metavar="MARK")
+    Literal[".", ","] | None, _data("The decimal mark, where the numbers do not show it.")
 ]
 TestSize = Annotated[float, _data("The share of each class to hold out.", metavar="SHARE")]
-Standardize = Annotated[bool, _data("Give each feature mean 0 and variance 1.", "--standardize")]
+Standardize = Annotated[bool, _data("Give each feature mean 0 and variance 1.")]
 
 Centroid = Annotated[str, _model("quantum (the QC) or classical (the NMC).", metavar="NAME")]
 Metric = Annotated[str | None, _model("trace, hilbert_schmidt, bures or auto.", metavar="NAME")]
@@ -41,15 +42,23 @@ Copies = Annotated[str, _model("Copies of each state, or auto.", metavar="N")]
 Rescale = Annotated[bool, _model("Centre the data and divide them by one factor.")]
 
 Backend = Annotated[str, _measurement(f"exact, {BACKEND_HELP}.", metavar="NAME")]
-Backends = Annotated[str, _measurement(f"One or more of {BACKEND_HELP}.", metavar="A,B")]
+Backends = Annotated[
+    list[str] | None,
+    _measurement(f"One or more of {BACKEND_HELP}.", metavar="A,B", show_default="aer"),
+]
 Method = Annotated[str, _measurement(f"{METHOD_HELP}.", metavar="NAME")]
 Methods = Annotated[
-    str | None,
-    _measurement(f"One or more of {METHOD_HELP}. Default: all that apply.", metavar="A,B"),
+    list[str] | None,
+    _measurement(
+        f"One or more of {METHOD_HELP}. Default: all; with copies, the first.", metavar="A,B"
+    ),
 ]
 Ensemble = Annotated[str, _measurement("spectral or training.", metavar="NAME")]
 Shots = Annotated[int, _measurement("The budget of one pattern.", metavar="N")]
-ShotList = Annotated[str, _measurement("The budgets of one pattern to try.", metavar="N,M")]
+ShotList = Annotated[
+    list[str] | None,
+    _measurement("The budgets of one pattern to try.", metavar="N,M", show_default=SWEEP_SHOTS),
+]
 Repeats = Annotated[int, _measurement("Runs of each setting.", metavar="N")]
 Confidence = Annotated[float, _measurement("Of intervals and decisions.", metavar="LEVEL")]
 Adaptive = Annotated[bool, _measurement("Stop with each pattern once it is decided.")]
@@ -58,8 +67,11 @@ Mitigate = Annotated[
 ]
 Lanes = Annotated[str, _measurement("The most tests side by side, or auto.", metavar="N")]
 MaxQpuSeconds = Annotated[float, _measurement("The most to spend on IBM Quantum.", metavar="S")]
-LabelsOnly = Annotated[bool, _measurement("Measure only what labels need.", "--labels-only")]
-Seed = Annotated[int | None, _measurement("Makes a simulation repeatable.", metavar="N", min=0)]
+LabelsOnly = Annotated[bool, _measurement("Measure only what labels need.")]
+Seed = Annotated[
+    int | None,
+    _measurement("Seeds the simulation, and any random choice of rows.", metavar="N", min=0),
+]
 NJobs = Annotated[int | None, _measurement("Local workers; -1 is all cores.", metavar="N")]
 
 Output = Annotated[Path | None, result("Write a CSV file.", "--output", "-o", metavar="FILE")]

@@ -41,6 +41,8 @@ def check_outputs(*outputs: Path | None, figure: Path | None = None, inputs: Any
     taken = [Path(path) for path in inputs if path is not None]
     for path in filter(None, (*outputs, figure)):
         check_writable(path)
+        if path.name == "-" or path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise ValueError(f"Cannot write {path}: give a file name such as results.csv.")
         if any(_same(path, other) for other in taken):
             raise ValueError(f"Cannot write {path}: this command also reads or writes that file.")
         taken.append(path)

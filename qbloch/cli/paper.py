@@ -43,7 +43,7 @@ def paper(
     from qbloch.tables import write_csv
 
     measured = None
-    if backend and backend != "exact":
+    if backend and backend.lower() != "exact":
         measured = measured_classifier(context.params, open_backend(backend))
     sets = {n: _banana(banana) if n == 3 else tables.load(n, seed) for n in tables.NAMES}
     output.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from qbloch._typing import Floats
+from qbloch._typing import Floats, Labels
 from qbloch.cli.data import some
 from qbloch.cli.output import say, say_json, say_table
 from qbloch.tables import Rows, write_csv
@@ -26,17 +26,17 @@ def exact_table(classifier: "BlochClassifier", X: Floats) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def about_data(known: Rows, unknown: Rows) -> dict[str, Any]:
+def about_data(known: Rows, unknown: Rows, standardized: bool) -> dict[str, Any]:
     """What was read."""
-    return {"training_rows": len(known.X), "test_rows": len(unknown.X), "features": known.features}
+    sizes = {"training_rows": len(known.X), "test_rows": len(unknown.X)}
+    return {**sizes, "features": known.features, "standardized": standardized}
 
 
 def about_result(
     classifier: "BlochClassifier", estimate: "Estimate | None", table: pd.DataFrame, rows: Rows
 ) -> dict[str, Any]:
     """The model, its accuracy, and what was measured. A fact that does not apply is None."""
-    labelled = len(rows.y) > 0
-    accuracy = float(np.mean(table["predicted"] == rows.y)) if labelled else None
+    accuracy = _accuracy(table["predicted"].to_numpy(), rows.y)
     facts = {
         "classes": classifier.classes_.tolist(),
         "copies": classifier.copies_,
@@ -48,8 +48,7 @@ def about_result(
         free = {"total_shots": 0, "executions": 0, "job_ids": [], "qpu_seconds": 0.0}
         sure = {"agreement": 1.0, "decided": 1.0, "billed": False}
         return {**facts, "backend": "exact", "method": None, **sure, **free}
-    if labelled:
-        facts["exact_accuracy"] = float(np.mean(estimate.exact_labels == rows.y))
+    facts["exact_accuracy"] = _accuracy(estimate.exact_labels, rows.y)
     return facts | about_estimate(estimate)
 
 
@@ -95,7 +94,11 @@ def write(path: Path | None, table: pd.DataFrame, rows: Rows, held_out: bool) ->
 
 
 def draw(
-    path: Path, classifier: "BlochClassifier", estimate: "Estimate | None", rows: Rows
+    path: Path,
+    classifier: "BlochClassifier",
+    estimate: "Estimate | None",
+    rows: Rows,
+    standardized: bool,
 ) -> None:
     """The regions and the sphere for two features, and the distances if they were measured."""
     from matplotlib.figure import Figure
@@ -110,13 +113,17 @@ def draw(
     if flat:
         y = rows.y if len(rows.y) and set(rows.y) <= set(classifier.classes_) else None
         plane = plotting.plot_regions(classifier, rows.X, y, ax=figure.add_subplot(1, count, 1))
-        plane.set_xlabel(rows.features[0], parse_math=False)
-        plane.set_ylabel(rows.features[1], parse_math=False)
+        for axis, name in zip((plane.xaxis, plane.yaxis), rows.features, strict=True):
+            axis.set_label_text(name + " (standardised)" * standardized, parse_math=False)
         space = figure.add_subplot(1, count, 2, projection="3d")
         plotting.plot_sphere(classifier, rows.X, y, ax=space, legend=False)
     if estimate is not None and measured:
         plotting.plot_distances(estimate, ax=figure.add_subplot(1, count, count))
     save(figure, path)
+
+
+def _accuracy(predicted: Labels, y: Labels) -> float | None:
+    return float(np.sum(predicted == y) / np.sum(y != "")) if len(y) else None
 
 
 def _lines(facts: dict[str, Any]) -> dict[str, str]:
@@ -126,6 +133,7 @@ def _lines(facts: dict[str, Any]) -> dict[str, str]:
         for name in ("features", "classes"):
             lines[name.title()] = f"{len(facts[name]):,}: {some(facts[name])}"
         lines["Model"] = f"metric {facts['metric']}, copies {facts['copies']}"
+        lines["Model"] += ", on standardised features" * facts["standardized"]
     lines["Backend"] = facts["backend"] + f", by {facts['method']}" * measured
     if facts.get("accuracy") is not None:
         exact = f" (exact path: {facts['exact_accuracy']:.1%})"

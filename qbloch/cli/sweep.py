@@ -5,7 +5,7 @@ import typer
 import qbloch
 from qbloch.cli import options as o
 from qbloch.cli.estimators import measured_classifier, open_backend
-from qbloch.cli.output import check_outputs, say_json, say_table
+from qbloch.cli.output import check_outputs, say, say_json, say_table
 
 _SHOWN = {
     "backend": "backend",
@@ -34,10 +34,10 @@ def sweep(
     metric: o.Metric = None,
     copies: o.Copies = "1",
     rescale: o.Rescale = True,
-    backend: o.Backends = "aer",
+    backend: o.Backends = None,
     method: o.Methods = None,
     ensemble: o.Ensemble = "spectral",
-    shots: o.ShotList = "256,1024,4096,16384",
+    shots: o.ShotList = None,
     repeats: o.Repeats = 10,
     confidence: o.Confidence = 0.95,
     adaptive: o.Adaptive = False,
@@ -52,24 +52,25 @@ def sweep(
     as_json: o.Json = False,
 ) -> None:
     """Study error, coverage, agreement and cost against shots."""
-    from qbloch.cli.data import training_and_test
+    from qbloch.cli.data import summary, training_and_test
     from qbloch.protocols import METHODS
     from qbloch.tables import write_csv
 
     check_outputs(output, figure=figure, inputs=(train, test))
     if figure and labels_only:
         raise ValueError("--figure draws the error of distances, which --labels-only leaves out.")
-    if not all(count.isdecimal() for count in _items(shots)):
-        raise ValueError(f"--shots takes whole numbers with commas between them; got {shots!r}.")
+    counts = _items(shots) or o.SWEEP_SHOTS.split(",")
+    if not all(count.isdecimal() for count in counts):
+        raise ValueError(f"--shots takes whole numbers with commas between them; got {counts}.")
     known, unknown = training_and_test(context.params)
     classifier = measured_classifier({**context.params, "method": None, "shots": None}, None)
     study = qbloch.shot_study(
         classifier.fit(known.X, known.y),
         unknown.X,
-        [int(count) for count in _items(shots)],
+        [int(count) for count in counts],
         repeats,
-        methods=_items(method) if method else METHODS if copies == "1" else None,
-        backends={name: open_backend(name) for name in _items(backend)},
+        methods=_items(method) or (METHODS if copies == "1" else None),
+        backends={name: open_backend(name) for name in _items(backend) or ["aer"]},
         distances=not labels_only,
     )
     if output:
@@ -82,6 +83,7 @@ def sweep(
         drawn = Figure((5.6, 4.2), layout="constrained")
         plot_study(study, ax=drawn.add_subplot())
         style.save(drawn, figure)
+    say(summary(known), aside=True)
     if as_json:
         say_json(study)
     else:
@@ -89,5 +91,6 @@ def sweep(
         say_table(shown.assign(spent=shown["spent"].round().astype(int)), 4)
 
 
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
+def _items(values: list[str] | None) -> list[str]:
+    """Of an option that may be repeated, or list its values with commas."""
+    return [item.strip() for value in values or () for item in value.split(",")]

@@ -14,6 +14,8 @@ from qbloch.exact.scaling import Scaling
 MAX_COPIES = 4096
 MAX_MEMBERS = 200_000
 """The most training rows with copies, whose cost grows with their square."""
+MAX_CLASSES = 1000
+"""With copies, leave-one-out holds a score for each class, row and setting."""
 
 TINY = 1e-300
 _FAINT = 1e-200

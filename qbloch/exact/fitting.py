@@ -8,7 +8,7 @@ import numpy as np
 from qbloch import _checks
 from qbloch._typing import Floats, Ints
 from qbloch.exact.centroids import NORMALIZED, CentroidRule, class_totals
-from qbloch.exact.copies import MAX_COPIES, MAX_MEMBERS, CopiesRule, Members
+from qbloch.exact.copies import MAX_CLASSES, MAX_COPIES, MAX_MEMBERS, CopiesRule, Members
 from qbloch.exact.scaling import Scaling
 from qbloch.exact.selection import LADDER, choose
 
@@ -53,6 +53,11 @@ class Model:
             raise ValueError(
                 f"With copies, the training set may have {MAX_MEMBERS:,} rows; got {len(X):,}. "
                 "Fit to a sample, or use copies=1."
+            )
+        if codes.max() >= MAX_CLASSES:
+            raise ValueError(
+                f"With copies or metric='auto', there may be {MAX_CLASSES:,} classes; got "
+                f"{codes.max() + 1:,}."
             )
         scaling.check(X)
         members = Members.group(scaling.vectors(X), codes, weights)

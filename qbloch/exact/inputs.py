@@ -35,7 +35,8 @@ def training_set(
     """Patterns, sorted classes, each row's class index, and weights; without weightless rows."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
+    # NumPy keeps pandas' nullable integers and booleans, where scikit-learn makes them floats.
+    labels = column_or_1d(np.asarray(y) if hasattr(y, "iloc") else y, warn=True)
     check_consistent_length(X, labels)
     weights = None if sample_weight is None else _weights(sample_weight, len(X))
     if weights is not None and not weights.all():
@@ -82,6 +83,11 @@ def _encode(labels: Labels) -> tuple[Labels, Ints]:
         raise ValueError(f"y contains NaN or None in row {codes.argmin()} (counting from 0).")
     if labels.dtype == object and len({isinstance(label, str) for label in found}) > 1:
         raise ValueError("y mixes text and numbers. Give all labels as one or the other.")
+    if labels.dtype == object and not isinstance(found[0], str):
+        found = np.array(found.tolist())
+        if found.dtype == object:
+            raise ValueError(f"Labels must be text, whole numbers or booleans; got {found[0]!r}.")
+        labels = found
     if labels.dtype.kind == "f" and np.isinf(found).any():
         raise ValueError("y contains infinity.")
     check_classification_targets(np.repeat(found, 3))  # repeated, or it warns of unique labels

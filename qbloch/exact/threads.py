@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from qbloch._progress import track
+
 T = TypeVar("T")
 
 _SPAN_VALUES = 2**20
@@ -33,7 +35,7 @@ def over_spans(work: Callable[[slice], T], rows: int, values: int) -> list[T]:
     try:
         threads = max((library["num_threads"] for library in _blas().info()), default=1)
         with _blas().limit(limits=1), ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
-            return list(pool.map(work, spans))
+            return list(track(pool.map(work, spans), count, "Computing"))
     finally:
         _in_use.release()
 

@@ -10,7 +10,7 @@ from qbloch._progress import track
 from qbloch._typing import Bools, Floats, Ints
 from qbloch.experiment.spec import Round, Spec, open_rows
 from qbloch.inference.calibration import Calibration
-from qbloch.inference.linear import Linear
+from qbloch.inference.linear import Losses
 from qbloch.inference.readings import Readings
 from qbloch.protocols import triples
 from qbloch.protocols.base import Outcome
@@ -130,12 +130,12 @@ class Analysis:
         replies = [each.replies[part] for each in self.history]
         return Readings.tally(replies, self.calibrations, shape, self.spec.protocol.template)
 
-    def _survivors(self, losses: Linear, alive: Bools) -> Bools:
+    def _survivors(self, losses: Losses, alive: Bools) -> Bools:
         """Drop the classes that the leader beats. Any rival might wrongly beat the exact class."""
         rivals = max(int(self.spec.protocol.rule.distinct.sum()) - 1, 1)
         risk = float(self.spec.risks[len(self.history) - 1]) / rivals
         return alive & ~losses.beaten_by(_leader(losses, alive), risk)
 
 
-def _leader(losses: Linear, alive: Bools) -> Ints:
+def _leader(losses: Losses, alive: Bools) -> Ints:
     return np.asarray(np.where(alive, losses.value, np.inf).argmin(axis=1))

@@ -41,8 +41,8 @@ def paragraph(spec: Spec, provenance: dict[str, Any], rounds: int, total_shots: 
         f"Intervals and decisions are at {100 * spec.confidence:g}% confidence{looks}."
     )
     if provenance.get("stopped"):
-        sentences.append("The run stopped at max_qpu_seconds, before its last round.")
-    departures = "; ".join(_departures(spec, settings)) or "none in the decision rule"
+        sentences.append(f"The run stopped at {provenance['stopped']}, before its last round.")
+    departures = "; ".join(_departures(spec, provenance)) or "none in the decision rule"
     sentences.append(f"Departures from Sergioli et al. (arXiv:1603.00173): {departures}.")
     return " ".join(sentences)
 
@@ -82,8 +82,10 @@ def _classical(spec: Spec, settings: dict[str, Any]) -> list[str]:
     return [*parts, "and the step from outcomes to distances"]
 
 
-def _departures(spec: Spec, settings: dict[str, Any]) -> list[str]:
+def _departures(spec: Spec, provenance: dict[str, Any]) -> list[str]:
+    settings = provenance["settings"]
     candidates = {
+        "each feature was standardised": provenance.get("data", {}).get("standardized"),
         "the data were centred and divided by one factor": settings["rescale"],
         "Bloch vectors were cut into triples, one qubit each": spec.X.shape[1] > 2,
         "the Bures distance replaces the trace distance": settings["metric"] == "bures",

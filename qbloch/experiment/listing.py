@@ -31,7 +31,7 @@ def list_runs() -> pd.DataFrame:
         {"id": run_id, "path": str(journal.record(run_id)), **_facts(journal, run_id)}
         for run_id in journal.ids()
     ]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"patterns": "Int64", "jobs": "Int64"})
 
 
 def _facts(journal: Journal, run_id: str) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Settings:
         if self.n_jobs is not None:
             _checks.whole("n_jobs", self.n_jobs, 4096, least=-4096)
             if self.n_jobs == 0:
-                raise ValueError("n_jobs must not be 0; use None for one worker or -1 for all.")
+                raise ValueError("n_jobs must not be 0; use 1 for one worker or -1 for all.")
 
     @property
     def most_lanes(self) -> int | None:

@@ -6,6 +6,7 @@ pattern's own shots, such as a class's purity or the calibration, are added as G
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import betainc, ndtri
@@ -47,6 +48,17 @@ class Spread:
         trials, hits = self.trials[open_], (self.trials * share)[open_]
         settled[open_] = betainc(hits, trials - hits + 1, (share - gap)[open_]) <= risk
         return settled & (lead > 0)
+
+
+class Losses(Protocol):
+    """Estimates that rank the classes: the least wins."""
+
+    @property
+    def value(self) -> Floats:
+        """Shape (patterns, classes)."""
+
+    def beaten_by(self, leader: Ints, risk: float) -> Bools:
+        """Where a class's loss is significantly above that of the pattern's ``leader``."""
 
 
 @dataclass(frozen=True)

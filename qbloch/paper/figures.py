@@ -64,7 +64,7 @@ def _classifications(data: Data, with_oracle: bool) -> Figure:
     if with_oracle:
         both = replace(qc, predicted=oracle(qc.codes, nmc.predicted, qc.predicted))
         style.scatter(panels[3], both.points, both.codes, both.predicted)
-        panels[3].set_title(_title("Oracle (upper bound)", both))
+        panels[3].set_title(_title("Oracle (best case)", both))
         for name, scene, dashes in (("NMC", nmc, "--"), ("QC", qc, "-")):
             outline(panels[3], scene, linestyles=dashes)
             lines[f"{name} boundary in (d)"] = style.key(linestyle=dashes, linewidth=1)

@@ -50,7 +50,14 @@ def plot_sphere(
     style.mark_centroids(space, scene.rule.centroids, depthshade=False)
     if legend:
         star = style.key(marker="*", markersize=10, markerfacecolor="w")
-        style.legend(space, [*scene.keys(), (star, "centroid")], loc="upper left", frameon=False)
+        style.legend(
+            space,
+            [*scene.keys(), (star, "centroid")],
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0.04),
+            ncols=3,
+            frameon=False,
+        )
     drawn: Axes = space
     return drawn
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
@@ -21,6 +20,7 @@ _COLOURS = to_rgba_array(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
 _MARKERS = "o^sDvP<>"
 _MOST_POINTS = 20_000
 _MOST_ENTRIES = 12
+_LONGEST_LABEL = 40
 
 
 def colour(number: Any) -> Any:
@@ -95,14 +95,15 @@ def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **style:
     """A legend that shows labels as typed, even with a ``$`` or a leading ``_``."""
     drawn = owner.legend([h for h, _ in entries], ["-"] * len(entries), fontsize="small", **style)
     for text, (_, label) in zip(drawn.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False, usetex=False)
+        shown = label if len(label) <= _LONGEST_LABEL else f"{label[:_LONGEST_LABEL]}…"
+        text.set(text=shown, parse_math=False, usetex=False)
     return drawn
 
 
 def image_format(path: PathLike) -> str:
     """The format that a file's name asks for."""
     suffix = Path(path).suffix[1:].lower()
-    if suffix not in FigureCanvasBase.get_supported_filetypes():
+    if suffix not in ("png", "pdf", "svg", "eps", "jpg", "tiff"):
         raise ValueError(f"Cannot write a figure to {path}: end its name in .png, .pdf or .svg.")
     return suffix
 

@@ -11,7 +11,7 @@ from qbloch._typing import Bools, Floats, Ints
 from qbloch.exact.centroids import CentroidRule
 from qbloch.exact.fitting import Rule
 from qbloch.execution.request import States, Template
-from qbloch.inference.linear import Linear
+from qbloch.inference.linear import Linear, Losses
 from qbloch.inference.readings import Readings
 
 
@@ -35,8 +35,7 @@ class ClassTests:
 class Outcome:
     """What the counts say about some patterns."""
 
-    losses: Linear
-    """The class with the least loss wins."""
+    losses: Losses
     measure: Linear
     """What the rule turns into distances."""
     overlaps: Floats

@@ -7,14 +7,47 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
-from qbloch._typing import Bools, Floats
+from qbloch._typing import Bools, Floats, Ints
 from qbloch.exact.copies import CopiesRule
-from qbloch.inference.linear import Linear
+from qbloch.inference.linear import Linear, Losses
 from qbloch.inference.readings import Readings
 from qbloch.protocols import triples
 from qbloch.protocols.base import Outcome
 from qbloch.protocols.tomography import Coordinates
+
+
+@dataclass(frozen=True)
+class _HilbertSchmidt:
+    """The losses P/2 − F. Shots can be wrong about F by a large factor, so it is tested in logs.
+
+    The leader beats a rival if log(F + a) exceeds the rival's log(F + b), where one of a and b is
+    the difference of their P/2, and the other is zero.
+    """
+
+    value: Floats
+    surprises: Linear
+    """−log F."""
+    halves: Floats
+
+    def beaten_by(self, leader: Ints, risk: float) -> Bools:
+        rows, own = np.arange(len(leader)), self.surprises
+        logs, lead = -own.value, -own.value[rows, leader, None]
+        excess = self.halves - self.halves[leader, None]
+        with np.errstate(divide="ignore"):
+            log_a, log_b = np.log(np.maximum([excess, -excess], 0))
+        # Both sides are convex in log F. The tangent understates the leader's, and the rival's
+        # gets the slope at the top of its interval.
+        leading, rival = expit(lead - log_a), expit(logs + own.spread().margins(risk)[0] - log_b)
+        variance = np.broadcast_to(own.variance, logs.shape)
+        gap = Linear(
+            np.logaddexp(lead, log_a) - np.logaddexp(logs, log_b),
+            own.readings,
+            rival[:, None] * own.weights - leading[:, None] * own.weights[rows, :, leader, None],
+            rival**2 * variance + leading**2 * variance[rows, leader, None],
+        )
+        return gap.spread().is_positive(gap.value, risk)
 
 
 @dataclass(frozen=True)
@@ -39,11 +72,10 @@ class CopiesTomography(Coordinates):
         slope = (gradient - unit * along) * stretch[..., None]
         bend = self._bend(patterns.variance * stretch**2 * (1 - unit[..., 0] ** 2), fewer)
         measure = Linear(-logs, patterns, -slope, bend**2)
-        overlaps, losses = np.exp(logs), measure
+        losses: Losses = measure
         if self.rule.metric != "bures":
-            weights = -slope * overlaps[:, None]
-            losses = Linear(self.rule.losses(logs), patterns, weights, (overlaps * bend) ** 2)
-        return Outcome(losses, measure, overlaps, self.rule.purities)
+            losses = _HilbertSchmidt(self.rule.losses(logs), measure, self.rule.purities / 2)
+        return Outcome(losses, measure, np.exp(logs), self.rule.purities)
 
     def _bend(self, variances: Floats, fewer: Floats) -> Floats:
         """The size of the second-order term of log F, which the slope does not see.

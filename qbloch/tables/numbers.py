@@ -15,8 +15,14 @@ NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-def numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats:
-    """Those columns as a matrix. Without a ``decimal`` mark, the cells have to show which it is."""
+def numbers(
+    sheet: Sheet, columns: Sequence[int], decimal: str | None, usual: str | None = None
+) -> tuple[Floats, str | None]:
+    """Those columns as a matrix, and their decimal mark if they have one.
+
+    Unless ``decimal`` is given, a mark other than the ``usual`` one has to stand in some number
+    where it cannot be a thousands separator. By default, commas are usual with semicolons.
+    """
     cells = pa.chunked_array([part for i in columns for part in sheet.columns[i].chunks])
 
     def fault(where: Any, problem: str) -> ValueError:
@@ -41,7 +47,8 @@ def numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats
     mark = decimal or max(found, key=found.__getitem__, default=".")
     if other := set(found) - {mark}:
         raise fault(marked[other.pop()], f"does not fit the file's decimal mark, {mark!r}.")
-    if decimal is None and found and (mark == ",") != (sheet.delimiter == ";"):
+    usual = usual or ("," if sheet.delimiter == ";" else ".")
+    if decimal is None and found and mark != usual:
         grouped = pc.match_substring_regex(cells, _THOUSANDS)
         if pc.sum(grouped).as_py() == found[mark]:
             raise fault(
@@ -49,4 +56,4 @@ def numbers(sheet: Sheet, columns: Sequence[int], decimal: str | None) -> Floats
                 f"may have decimals or thousands. Give --decimal {mark} for decimals, or save "
                 "the file without thousands separators.",
             )
-    return np.ascontiguousarray(values.reshape(len(columns), -1).T)
+    return np.ascontiguousarray(values.reshape(len(columns), -1).T), mark if found else None

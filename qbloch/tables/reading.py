@@ -18,9 +18,11 @@ _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.1)?")
 """What pandas and R put above a row index."""
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id([\W_].*)?|index|idx|level_0|key|#|no\.?|nr\.?|obs|"
-    r"(row|record|sample|case|serial)[\W_]?(id|no\.?|num|number|names?)?)|.*[a-z](Id|ID)"
+    r"(row|record|sample|case|serial|subject|patient)[\W_]?(id|no\.?|num|number|names?)?)|.*[a-z](Id|ID)"
 )
 _ROWS_THAT_COUNT = 10
+_TIES_BY_CHANCE = 4.5
+"""As many as ten draws from ten values would have."""
 
 logger = logging.getLogger("qbloch")
 
@@ -31,11 +33,13 @@ class Rows:
 
     X: Floats
     y: Labels
-    """The labels as text, as they were typed; empty for a test file that has none."""
+    """The labels as typed. In a test file one may be "", and if all are, there are none."""
     features: list[str]
     label: str
     positions: Ints
     """Each row's place among the file's rows of data, from 1."""
+    decimal: str | None
+    """The decimal mark, if a number has one."""
 
     def take(self, rows: Ints) -> "Rows":
         """Some of the labelled rows."""
@@ -57,8 +61,11 @@ def read_training(
     is "." or ",", for numbers such as 1,234 that do not show which is meant.
     """
     _checks.one_of("decimal", decimal, (None, ".", ","))
+    features, drop = ([names] if isinstance(names, str) else names for names in (features, drop))
     sheet = Sheet.read(path)
-    target = sheet.require(label) if isinstance(label, str) else range(len(sheet.names))[label]
+    if not isinstance(label, str):
+        _checks.whole("label", label, len(sheet.names) - 1, least=-len(sheet.names))
+    target = sheet.require(label) if isinstance(label, str) else label % len(sheet.names)
     named = list(dict.fromkeys(sheet.require(name) for name in features))
     if target in named:
         raise ValueError(f"The label column {sheet.names[target]!r} cannot be a feature too.")
@@ -68,15 +75,16 @@ def read_training(
         raise ValueError(f"{path} has no feature columns. {HEADER_RULE}")
     for column in columns:
         sheet.find(sheet.names[column])  # refuses a name that is there twice
-    X, names = numbers(sheet, columns, decimal), [sheet.names[i] for i in columns]
+    (X, mark), names = numbers(sheet, columns, decimal), [sheet.names[i] for i in columns]
     for name, values in zip(names, X.T, strict=True) if not named else ():
         if _is_identifier(name, values):
             raise ValueError(
                 f"{path}, column {quote(name)}: this looks like a row number or an id. Leave it "
                 f"out with --drop {quote(name)}, or name every feature with --feature."
             )
-    y = _labels(sheet, target)
-    return Rows(X, y, names, sheet.names[target], np.arange(1, len(X) + 1))
+    if (row := pc.index(sheet.columns[target], "").as_py()) >= 0:
+        raise ValueError(f"{sheet.place(target, row)}: the label is empty.")
+    return Rows(X, _labels(sheet, target), names, sheet.names[target], np.arange(len(X)) + 1, mark)
 
 
 def read_test(path: PathLike, training: Rows, *, decimal: str | None = None) -> Rows:
@@ -86,11 +94,13 @@ def read_test(path: PathLike, training: Rows, *, decimal: str | None = None) -> 
     columns = [sheet.require(name) for name in training.features]
     if len(set(columns)) < len(columns):
         raise ValueError(f"{path} needs a column for each of {', '.join(training.features)}.")
-    X, y = numbers(sheet, columns, decimal), np.empty(0, dtype=object)
+    (X, mark), y = numbers(sheet, columns, decimal, training.decimal), np.empty(0, dtype=object)
+    if blank := sheet.lines[-1] - sheet.lines[0] + 1 - len(X):
+        logger.warning("Note: %s has %d blank row(s), which get no row of results.", path, blank)
     target = sheet.find(training.label)
     if target is not None and target not in columns and pc.max(sheet.columns[target]).as_py():
         y = _labels(sheet, target)
-    return replace(training, X=X, y=y, positions=np.arange(1, len(X) + 1))
+    return replace(training, X=X, y=y, positions=np.arange(len(X)) + 1, decimal=mark)
 
 
 def _unless_index(sheet: Sheet, left_out: set[int]) -> list[int]:
@@ -102,28 +112,30 @@ def _unless_index(sheet: Sheet, left_out: set[int]) -> list[int]:
         elif columns or pc.any(pc.match_substring_regex(sheet.columns[i], r"^-?\d*[.,]\d")).as_py():
             raise ValueError(f"{sheet.path}: column {i + 1} has no name. {HEADER_RULE}")
         else:
-            logger.warning("%s: column %d is a row index, and is left out.", sheet.path, i + 1)
+            logger.warning(
+                "Note: column %d of %s is a row index, and is left out.", i + 1, sheet.path
+            )
     return columns
 
 
 def _is_identifier(name: str, values: Floats) -> bool:
-    """Whole numbers with an id's name, or that count up, in order or shuffled."""
+    """Whole numbers that have an id's name, count up or down, or avoid ties beyond chance."""
     if (values[:64] % 1).any() or (values % 1).any():
         return False
     if _ID_NAME.fullmatch(name):
         return True
     if len(values) < _ROWS_THAT_COUNT:
         return False
-    counted = np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
-    return bool(counted or (np.diff(values) > 0).all())
+    steps = np.diff(values)
+    if (steps > 0).all() or (steps < 0).all() or np.mean(steps == 1) > 0.85:
+        return True
+    pairs = len(values) * (len(values) - 1) / 2
+    return bool(pairs >= _TIES_BY_CHANCE * (np.ptp(values) + 1) and np.diff(np.sort(values)).all())
 
 
 def _labels(sheet: Sheet, column: int) -> Labels:
-    cells = sheet.columns[column]
-    if (row := pc.index(cells, "").as_py()) >= 0:
-        raise ValueError(f"{sheet.place(column, row)}: the label is empty.")
     # A quotation mark that is left open swallows the rows below it.
-    encoded = cells.combine_chunks().dictionary_encode()
+    encoded = sheet.columns[column].combine_chunks().dictionary_encode()
     if (broken := np.asarray(pc.match_substring_regex(encoded.dictionary, "[\r\n]"))).any():
         place = sheet.place(column, int(np.argmax(broken[encoded.indices])))
         raise ValueError(f"{place}: the label runs over several lines. Is a quotation mark open?")

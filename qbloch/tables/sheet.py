@@ -55,7 +55,10 @@ class Sheet:
         start = top[0].start()
         delimiter, width = _layout(path, top[0][0], top[-1][0])
         cells, lines = _parse(path, text[start:], delimiter, width, len(text[:start].splitlines()))
-        columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+        columns = cells.columns
+        if f'{delimiter} "' in text:  # the parser takes quotes after a space for part of the text
+            columns = [pc.replace_substring_regex(c, r'^ +"(.*)" *$', r"\1") for c in columns]
+        columns = [pc.utf8_trim_whitespace(column) for column in columns]
         names, columns = [c[0].as_py() for c in columns], [c[1:] for c in columns]
         filled = [pc.not_equal(column, "") for column in columns]
         used = reduce(pc.or_, filled)
@@ -79,7 +82,9 @@ class Sheet:
         """As :meth:`find`, for a column that has to be there."""
         if (column := self.find(name)) is None:
             shown = ", ".join(map(quote, self.names[:12])) + ", …" * (len(self.names) > 12)
-            raise ValueError(f"{self.path} has no column {name!r}; it has {shown}. {HEADER_RULE}")
+            odd = len(self.names) == 1 or any(re.fullmatch(r"[-\d.,]*", n) for n in self.names)
+            hint = f" {HEADER_RULE}" * odd
+            raise ValueError(f"{self.path} has no column {name!r}; it has {shown}.{hint}")
         return column
 
     def place(self, column: int, row: int) -> str:
