@@ -232,3 +232,21 @@ def test_too_few_shots_says_how_many_are_needed():
     with pytest.raises(ValueError, match="runs 3 tests"):
         QiskitBlochClassifier(shots=2).fit(X, y).predict(X)
     assert np.isfinite(QiskitBlochClassifier(shots=3).fit(X, y).distances(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [([False, True], "boolean"), ([2**53, 2**53 + 1], "Int64"), ([3, 7], object)],
+)
+def test_labels_in_pandas_own_types_come_back_unchanged(labels, dtype):
+    X, y = [[0.0], [5.0]], pd.Series(labels, dtype=dtype)
+    predicted = BlochClassifier().fit(X, y).predict(X).tolist()
+    assert (predicted, type(predicted[0])) == (labels, type(labels[0]))
+
+
+def test_labels_and_classes_that_are_refused():
+    X = np.arange(1001.0)[:, None]
+    with pytest.raises(ValueError, match="Labels must be text, whole numbers or booleans"):
+        BlochClassifier().fit(X, pd.cut(X[:, 0], 2))
+    with pytest.raises(ValueError, match="may be 1,000 classes"):
+        BlochClassifier(copies=2).fit(X, np.arange(1001))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed
 
-from qbloch._typing import Floats
+from qbloch._typing import Floats, Ints
 from qbloch.exact.projection import dot
 from qbloch.execution.request import ROTATIONS, Reply, Request
 from qbloch.execution.response import features
@@ -32,15 +32,20 @@ class AerRunner(LocalRunner):
         return Parallel(n_jobs, prefer="threads")(tasks), None
 
 
-def chances(request: Request, responses: Floats, rotation: Floats | None = None) -> Floats:
-    """Each cell's probability of reading all ones, with both its states turned by ``rotation``."""
+def chances(
+    request: Request,
+    responses: Floats,
+    rotation: Floats | None = None,
+    cells: Ints | slice = slice(None),
+) -> Floats:
+    """The cells' probabilities of reading all ones, with both states turned by ``rotation``."""
     first, second = (
         states.average(features(states.vectors if rotation is None else states.vectors @ rotation))
         for states in (request.first, request.second)
     )
     effects = (second @ responses.swapaxes(1, 2)).reshape(-1, 9)
-    pairs = request.cells.lane * len(second) + request.b
-    exact = dot(first.take(request.a, axis=0), effects.take(pairs, axis=0))
+    pairs = request.cells.lane[cells] * len(second) + request.b[cells]
+    exact = dot(first.take(request.a[cells], axis=0), effects.take(pairs, axis=0))
     # Noise in the last digits, at 0 or ½ above all, would change what a seed draws.
     return np.clip(exact.round(13), 0.0, 1.0)
 
@@ -50,7 +55,12 @@ def draw(request: Request, responses: Floats) -> Reply:
     rng, shots = request.rng(), request.cells.shots
     if not request.twirl:
         return Reply.of(request.cells, shots, rng.binomial(shots, chances(request, responses)))
-    each, leftover = np.divmod(shots, len(ROTATIONS))
-    turned = np.array([chances(request, responses, rotation) for rotation in ROTATIONS])
-    ones = rng.binomial(each, turned).sum(axis=0) + rng.binomial(leftover, turned.mean(axis=0))
+    size, ones = len(ROTATIONS), np.zeros_like(shots)
+    each, leftover = np.divmod(shots // request.block, size)
+    first_turn = rng.integers(size, size=len(shots))
+    for turn, rotation in enumerate(ROTATIONS):
+        blocks = each + ((turn - first_turn) % size < leftover)
+        cells = np.flatnonzero(blocks)
+        turned = chances(request, responses, rotation, cells)
+        ones[cells] += rng.binomial(blocks[cells] * request.block, turned)
     return Reply.of(request.cells, shots, ones)

@@ -73,7 +73,9 @@ def device_of(backend: Any) -> Any:
     for name in ("_backend", "backend"):
         if isinstance(device := getattr(backend, name, None), BackendV2):
             return device
-    return None
+    # Someone's own sampler around IBM's must not pass for a free one.
+    wrapped = (v for v in getattr(backend, "__dict__", {}).values() if is_runtime_sampler(v))
+    return next((device_of(sampler) for sampler in wrapped if is_remote(sampler)), None)
 
 
 def is_remote(backend: Any) -> bool:

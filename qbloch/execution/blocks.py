@@ -27,10 +27,11 @@ def cut(requests: Sequence[Request], most: int) -> Iterator[Blocks]:
     for request in requests:
         rng, counts = request.rng(), request.cells.shots // request.block
         ends, start, total = counts.cumsum(), 0, int(counts.sum())
+        first_turn = rng.integers(len(ROTATIONS), size=len(counts)) if request.twirl else 0 * counts
         while start < total:
             index = np.arange(start, min(start + room, total))
             cell = np.searchsorted(ends, index, side="right")
-            angles = _angles(request, cell, ends[cell] - 1 - index, counts[cell], rng)
+            angles = _angles(request, cell, first_turn[cell] + index, rng)
             held.append(Blocks(first_cell + cell, angles))
             start, room = start + len(index), room - len(index)
             if not room:
@@ -55,14 +56,9 @@ def replies(parts: Sequence[Cells], shots: Ints, ones: Ints) -> list[Reply]:
     return [Reply.of(cells, *own) for cells, own in zip(parts, totals, strict=True)]
 
 
-def _angles(
-    request: Request, cell: Ints, position: Ints, count: Ints, rng: np.random.Generator
-) -> Floats:
+def _angles(request: Request, cell: Ints, turn: Ints, rng: np.random.Generator) -> Floats:
     pair = request.first.draw(request.a[cell], rng), request.second.draw(request.b[cell], rng)
     vectors = np.stack(pair, axis=1)
     if request.twirl:
-        size = len(ROTATIONS)
-        leftover = position >= count - count % size
-        turn = np.where(leftover, rng.integers(size, size=len(cell)), position % size)
-        vectors = vectors @ ROTATIONS[turn]
+        vectors = vectors @ ROTATIONS[turn % len(ROTATIONS)]
     return bloch_angles(vectors + 0.0).reshape(-1, 4)  # adding 0 turns −0 into 0

@@ -35,6 +35,10 @@ class RefusedError(JobError):
     """The service said no to a submission, so the job does not exist."""
 
 
+class MissingError(JobError):
+    """The service does not know a job: it was deleted, or this is another account."""
+
+
 @dataclass
 class Job:
     """One job of a round, and what has become of it."""
@@ -247,6 +251,10 @@ def _patiently(call: Callable[[], T]) -> T:
         try:
             return call()
         except (QiskitError, OSError) as error:
+            if type(error).__name__ == "RuntimeJobNotFound" or _status_code(error) == 404:
+                raise MissingError(
+                    f"IBM Quantum does not know a job of this run: {error}"
+                ) from None
             if wait is None or not _is_passing(error):
                 raise JobError(f"A request to IBM Quantum failed: {error}") from None
             logger.warning("A request failed (%s). Trying again in %g s.", error, wait)

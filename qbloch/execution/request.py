@@ -107,7 +107,7 @@ class Request:
     block: int
     """A number of shots that divides every cell, for runners that need equal rows."""
     twirl: bool
-    """Share each cell's shots among :data:`ROTATIONS`, applied to both of its states."""
+    """Turn both states by :data:`ROTATIONS`: a cell's blocks take turns, from a random one on."""
     seed: tuple[int, ...]
 
     def rng(self) -> np.random.Generator:

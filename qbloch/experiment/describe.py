@@ -29,10 +29,10 @@ def paragraph(spec: Spec, provenance: dict[str, Any], rounds: int, total_shots: 
         f"Computed classically: {', '.join(_classical(spec, settings))}.",
     ]
     if spec.mitigate:
-        twirl = " Each test was averaged over 12 common rotations of its two states."
         sentences.append(
             "Calibration circuits in the same jobs and on the same qubits removed offset and loss "
-            "of contrast, and their uncertainty is part of the intervals." + twirl * spec.twirl
+            "of contrast, and their uncertainty is part of the intervals. Each test's shots were "
+            "shared among 12 common rotations of its two directions."
         )
     elif not provenance["noiseless"]:
         sentences.append("Device noise was not mitigated, and the intervals do not cover its bias.")

@@ -8,7 +8,7 @@ import logging
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,7 +17,7 @@ from qbloch._progress import progress
 from qbloch._typing import Bools
 from qbloch.errors import BudgetError, JobError, NoSignalError
 from qbloch.execution import blocks, cost
-from qbloch.execution.ibm import IBMRunner, Job, RefusedError
+from qbloch.execution.ibm import IBMRunner, Job, MissingError, RefusedError
 from qbloch.execution.journal import Journal
 from qbloch.experiment.analysis import Analysis
 from qbloch.experiment.estimate import Estimate
@@ -74,6 +74,11 @@ class RemoteRun:
                     if self._finished:
                         return Estimate.load(self.journal.result(self.record.id))
                 self._collect()
+        except MissingError as error:
+            raise JobError(
+                f"{error} Use the account that sent it, or give the run up with "
+                f"'qbloch runs cancel {self.record.id}' and start again."
+            ) from None
         except JobError as error:
             if not self.record.ended:
                 error.args = (
@@ -88,8 +93,11 @@ class RemoteRun:
             if self._finished or self.record.ended:
                 return "done" if self._finished else "cancelled"
         jobs = [job for job in self.record.jobs if job.ones is None]
-        states = {self.runner.status(job.id) if job.id else "UNSENT" for job in jobs}
-        if states & {"ERROR", "CANCELLED"}:
+        try:
+            states = {self.runner.status(job.id) if job.id else "UNSENT" for job in jobs}
+        except MissingError:
+            return "failed"
+        if states & {"ERROR", "CANCELLED"} or any(job.attempt and not job.id for job in jobs):
             return "failed"
         if states - {"DONE", "UNSENT"}:
             return "running" if "RUNNING" in states else "queued"
@@ -106,8 +114,9 @@ class RemoteRun:
                 if job.id is None:
                     self._charge({self._tag(number, job): 0.0})
                 elif job.ones is None:
-                    self.runner.cancel(job.id)
-                    self._settle(number, job, self.runner.status(job.id))
+                    with suppress(MissingError):
+                        self.runner.cancel(job.id)
+                        self._settle(number, job, self.runner.status(job.id))
             record.ended = "it was cancelled"
             self._save()
 
@@ -142,17 +151,21 @@ class RemoteRun:
             if record.pending is None:
                 alive = Analysis(record.spec, record.history).next_alive()
                 if alive is None or not self._prepare(alive):
-                    result = Estimate(record.spec, record.history, record.provenance)
-                    result.save(self.journal.result(record.id))
-                    return
+                    return self._conclude(record.history)
         except NoSignalError as error:
+            if len(record.history) > 1:  # the record keeps the counts of the round that is left out
+                self._stop("a round without signal")
+                return self._conclude(record.history[:-1])
             record.ended = str(error).rstrip(".")
             self._save()
             raise
         unsent = {self._tag(i, job): job for i, job in enumerate(record.jobs) if job.id is None}
         prices = {tag: self.runner.seconds(job) for tag, job in unsent.items()}
         if prices and not self.ledger.enter(prices, self.limit):
-            raise self._over_budget(sum(prices.values()))
+            if not record.history or len(unsent) < len(record.jobs):
+                raise self._over_budget(sum(prices.values()))
+            self._stop("max_qpu_seconds")
+            return self._conclude(record.history)
         record.prices.update(prices)
         self._save()
         for tag, job in unsent.items():
@@ -164,6 +177,15 @@ class RemoteRun:
             finally:
                 self._save()
             logger.info("Sent job %s of run %s.", job.id, record.id)
+        return None
+
+    def _stop(self, reason: str) -> None:
+        self.record.provenance["stopped"] = reason
+        logger.warning("Stopped at %s; some labels are left undecided.", reason)
+
+    def _conclude(self, history: list[Round]) -> None:
+        record = self.record
+        Estimate(record.spec, history, record.provenance).save(self.journal.result(record.id))
 
     def _prepare(self, alive: Bools) -> bool:
         """Pack the next round. False if the budget ends the run before it."""
@@ -173,8 +195,7 @@ class RemoteRun:
         if self.ledger.spent + price > self.limit:
             if number == 0:
                 raise self._over_budget(price)
-            record.provenance["stopped"] = "max_qpu_seconds"
-            logger.warning("Stopped at max_qpu_seconds; some labels are left undecided.")
+            self._stop("max_qpu_seconds")
             return False
         if size.rows * spec.lanes > MAX_BLOCKS:
             raise ValueError(

@@ -85,4 +85,4 @@ class _Dealer:
         spec, self.made = self.spec, self.made + 1
         seed = (*spec.seed, self.number, self.made)
         template = spec.protocol.template
-        return Request(template, cells, first, a, second, b, self.size.block, spec.twirl, seed)
+        return Request(template, cells, first, a, second, b, self.size.block, spec.mitigate, seed)

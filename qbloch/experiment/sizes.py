@@ -36,9 +36,11 @@ class Size:
     def of(cls, spec: Spec, number: int, patterns: int) -> "Size":
         """The size of a round, counted from 0, in which so many patterns are undecided."""
         shots, tests = int(spec.shots[number]), spec.protocol.tests
-        unit = _unit(shots, tests, spec.twirl) if spec.blocks else 1
+        # Two-qubit gates treat directions so unequally that each unit gets all the rotations.
+        whole_twirl = spec.mitigate and spec.protocol.template.qubits > 1
+        unit = _unit(shots, tests, whole_twirl) if spec.blocks else 1
         block = 1 if spec.protocol.draws_members else unit
-        if spec.twirl and block > 1:
+        if whole_twirl and block > 1:
             block //= len(ROTATIONS)
         per_pattern = shots // unit if tests else 0
         per_class = _class_units(spec, shots, unit, patterns)

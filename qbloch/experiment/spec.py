@@ -35,11 +35,6 @@ class Spec:
         """The rows of each chunk."""
         return [slice(start, start + self.chunk) for start in range(0, len(self.X), self.chunk)]
 
-    @property
-    def twirl(self) -> bool:
-        """Two-qubit gates and readout treat directions unequally, so mitigation averages them."""
-        return self.mitigate and self.protocol.template.qubits > 1
-
     @cached_property
     def everything(self) -> Bools:
         """All classes alive for all patterns."""

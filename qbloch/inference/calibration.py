@@ -16,7 +16,7 @@ FIRST = np.concatenate([_AXES, -_AXES, np.roll(_AXES, 1, axis=0)])
 SECOND = np.tile(_AXES, (3, 1))
 """The calibration pairs: six equal, six opposite and six at right angles."""
 
-_MISFIT_MARGIN = 2.0
+_MISFIT_MARGIN = 4.0
 """Few pairs sample the misfit, and it can push several tests of one distance the same way."""
 _SIGNIFICANCE = 6.0
 _LEAST_GAIN = 0.02

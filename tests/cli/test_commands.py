@@ -165,3 +165,25 @@ def test_a_classifier_that_cannot_fit_leaves_the_others():
     assert np.isnan(scores.loc["QDA", "mean"])
     assert "only 1 sample" in scores.loc["QDA", "note"]
     assert scores.loc[["QC", "NMC"], "mean"].notna().all()
+
+
+@pytest.mark.parametrize(("labels", "accuracy"), [(["setosa", ""], 1.0), (["?", "?"], None)])
+def test_accuracy_counts_only_labelled_rows(qbloch, labels, accuracy):
+    TABLE[:2].assign(species=labels).to_csv("test.csv", index=False)
+    printed = qbloch("classify examples/iris.csv test.csv --label species --json")
+    assert json.loads(printed.out)["accuracy"] == accuracy
+
+
+def test_standardising_and_unused_options_are_said(qbloch):
+    assert "standardised" in qbloch(f"classify {IRIS} --standardize --save a.npz").out
+    assert "each feature was standardised" in Estimate.load("a.npz").describe()
+    assert qbloch(f"classify {IRIS} --backend exact").err == ""
+    assert "ignores --shots." in qbloch(f"classify {IRIS} --backend exact --shots 9").err
+
+
+def test_writing_to_redirected_output_keeps_what_is_there(folder):
+    Path("log").write_text("keep\n")
+    line = f"-m qbloch classify {IRIS} --backend exact -o /dev/stdout"
+    with Path("log").open("a") as log:
+        subprocess.run([sys.executable, *line.split()], stdout=log, check=True)
+    assert Path("log").read_text().startswith("keep\npredicted,decided,")

@@ -9,6 +9,8 @@ import time
 
 import numpy as np
 import pytest
+from qiskit.primitives import BaseSamplerV2
+from qiskit_ibm_runtime import Sampler
 
 from qbloch import QiskitBlochClassifier, Run
 from qbloch.errors import JobError
@@ -210,3 +212,48 @@ def test_runs_of_every_format_go_on(server, device, path):
     assert estimate.job_ids == ["first", "job0"]
     assert len(server.jobs) == 1
     assert estimate.agreement > 0.9
+
+
+def test_a_run_whose_job_is_gone_can_be_given_up(server, device):
+    run = fitted(device).submit(X)
+    server.refusals = [404] * 3
+    with pytest.raises(JobError, match=f"qbloch runs cancel {run.id}"):
+        run.result()
+    assert run.status() == "failed"
+    run.cancel()
+    assert fitted(device).estimate(X).job_ids == ["job1"]
+
+
+def test_a_later_round_without_signal_leaves_the_earlier_ones(server, device):
+    run = fitted(device, adaptive=True).submit(X)
+    server.answer("GET", "/jobs/job0/results", {}, b"")  # runs it while the qubits are good
+    server.flip = (0.5, 0.5)
+    estimate = run.result()
+    assert (estimate.job_ids, len(server.jobs)) == (["job0"], 2)
+    assert 0 < estimate.decided.mean() < 1
+    assert "stopped at a round without signal" in estimate.describe()
+
+
+def test_a_repeat_past_the_budget_ends_with_the_earlier_rounds(server, device, tmp_path):
+    server.faults = [None, "Failed"]
+    run = fitted(device, adaptive=True).submit(X)
+    with pytest.raises(JobError, match="job1 failed"):
+        run.result()
+    assert run.status() == "failed"
+    run.save(tmp_path / "run")
+    estimate = Run.load(tmp_path / "run", device, max_qpu_seconds=4).result()
+    assert (estimate.job_ids, estimate.provenance["stopped"]) == (["job0"], "max_qpu_seconds")
+    assert len(server.jobs) == 2
+
+
+def test_a_wrapper_around_ibms_sampler_cannot_bypass_the_budget(server, device):
+    class Wrapper(BaseSamplerV2):
+        def __init__(self):
+            self.inner = Sampler(mode=device)
+
+        def run(self, pubs, *, shots=None):
+            return self.inner.run(pubs, shots=shots)
+
+    with pytest.raises(ValueError, match="An IBM device needs"):
+        fitted(Wrapper()).predict(X)
+    assert server.posts == 0

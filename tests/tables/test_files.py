@@ -1,8 +1,10 @@
 """Files as people save them."""
 
 import csv
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from qbloch.tables import read_test, read_training, sheet, write_csv
@@ -41,6 +43,7 @@ SAME = {
     "no last newline": CLEAN.rstrip(),
     "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
     "spaces": CLEAN.replace(",", " , "),
+    "quotes after spaces": re.sub(r",(kind|01|1|NA)\n", r', "\1"\n', CLEAN),
     "capitals": CLEAN.replace("kind", " KIND "),
     "a wrapped name": CLEAN.replace("petal width", '"petal\nwidth"'),
     "trailing commas": CLEAN.replace("\n", ",\n"),
@@ -80,6 +83,8 @@ REFUSED = {
     "a text id": (with_column("name", "abc"), "column 'name': 'a' is not a number.*--drop"),
     "a counter": (with_column("n", range(12), COUNTED), "'n': this looks like a row number"),
     "a shuffled one": (with_column("n", np.arange(12) * 5 % 12, COUNTED), "like a row number"),
+    "a count down": (with_column("n", range(36, 0, -3), COUNTED), "like a row number"),
+    "a count in each class": (with_column("n", [*range(6)] * 2, COUNTED), "like a row number"),
     "an unnamed feature": (CLEAN.replace("petal width", ""), "column 1 has no name"),
     "a name twice": (CLEAN.replace("petal width", "height"), "2 columns named 'height'"),
     "Latin-1": (CLEAN.replace("NA", "é").encode("latin-1"), "line 4: this is not UTF-8"),
@@ -134,3 +139,19 @@ def test_formulas_become_text_and_all_else_stays(tmp_path):
     with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as written:
         cells = [cell for (cell,) in csv.reader(written)]
     assert cells == ["'" + text for text in ["=label", *formulas]] + plain
+
+
+def test_a_test_file_keeps_to_the_training_files_decimal_mark(file):
+    training = read_training(file("x\tkind\n0,5\ta\n"), "kind")
+    assert read_test(file("x\n1.25\n"), training).X.tolist() == [[1.25]]
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        read_test(file("x\n1.200\n"), training)
+
+
+def test_any_frame_is_written_with_its_labels(tmp_path):
+    frame = pd.DataFrame({"a": pd.Categorical(["=1", "b,c"]), "b": [2, "=x"]}, index=["p", "q"])
+    write_csv(tmp_path / "out.csv", frame)
+    assert pd.read_csv(tmp_path / "out.csv").to_numpy().tolist() == [
+        ["p", "'=1", "2"],
+        ["q", "b,c", "'=x"],
+    ]
