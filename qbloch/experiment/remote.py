@@ -162,7 +162,9 @@ class RemoteRun:
         unsent = {self._tag(i, job): job for i, job in enumerate(record.jobs) if job.id is None}
         prices = {tag: self.runner.seconds(job) for tag, job in unsent.items()}
         if prices and not self.ledger.enter(prices, self.limit):
-            if not record.history or len(unsent) < len(record.jobs):
+            # A job that has a price but no id may exist: its submission got no answer.
+            paid = len(unsent) < len(record.jobs) or any(map(record.prices.get, unsent))
+            if paid or not record.history:
                 raise self._over_budget(sum(prices.values()))
             self._stop("max_qpu_seconds")
             return self._conclude(record.history)

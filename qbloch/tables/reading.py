@@ -18,7 +18,8 @@ _UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?|\.\.\.1)?")
 """What pandas and R put above a row index."""
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id([\W_].*)?|index|idx|level_0|key|#|no\.?|nr\.?|obs|"
-    r"(row|record|sample|case|serial|subject|patient)[\W_]?(id|no\.?|num|number|names?)?)|.*[a-z](Id|ID)"
+    r"(row|record|sample|case|serial|subject|patient)[\W_]?(id|no\.?|num|number|names?)?)"
+    r"|.*[a-z](Id|ID)"
 )
 _ROWS_THAT_COUNT = 10
 _TIES_BY_CHANCE = 4.5

@@ -13,7 +13,7 @@ from qiskit.primitives import BaseSamplerV2
 from qiskit_ibm_runtime import Sampler
 
 from qbloch import QiskitBlochClassifier, Run
-from qbloch.errors import JobError
+from qbloch.errors import BudgetError, JobError
 from qbloch.execution import cost
 from qbloch.experiment import remote
 from tests.support import ROOT, blobs, holds, slack
@@ -257,3 +257,14 @@ def test_a_wrapper_around_ibms_sampler_cannot_bypass_the_budget(server, device):
     with pytest.raises(ValueError, match="An IBM device needs"):
         fitted(Wrapper()).predict(X)
     assert server.posts == 0
+
+
+def test_the_budget_does_not_abandon_a_job_that_may_exist(server, device, tmp_path):
+    run = fitted(device, adaptive=True).submit(X)
+    server.faults = ["lose"] * 4
+    with pytest.raises(JobError, match="did not take"):
+        run.result()
+    run.save(tmp_path / "run")
+    with pytest.raises(BudgetError):
+        Run.load(tmp_path / "run", device, max_qpu_seconds=4).result()
+    assert Run.load(tmp_path / "run", device).result().rounds == 2
