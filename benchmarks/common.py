@@ -9,7 +9,7 @@ from qbloch import paper
 from qbloch.execution import chip, response
 from qbloch.protocols import METHODS
 
-__all__ = ["METHODS", "banana", "blobs", "cold", "coverage", "duration", "rms", "seconds", "show"]
+__all__ = ["METHODS", "banana", "blobs", "cold", "duration", "rms", "seconds", "show"]
 
 banana_path = None
 
@@ -49,10 +49,6 @@ def cold(work):
 
 def rms(values):
     return float(np.sqrt(np.mean(np.square(values))))
-
-
-def coverage(estimate):
-    return np.mean((estimate.lower <= estimate.exact) & (estimate.exact <= estimate.upper))
 
 
 def duration(time):

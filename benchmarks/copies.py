@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import banana, coverage, duration, seconds, show
+from benchmarks.common import banana, duration, seconds, show
 from qbloch import BlochClassifier, QiskitBlochClassifier
 from qbloch.comparison import tuned_svc
 
@@ -42,7 +42,7 @@ def run():
 
     measured = QiskitBlochClassifier(copies=32).fit(X, y)
     runs = [measured.set_params(random_state=seed).estimate(X) for seed in range(5)]
-    agreement, held = np.mean([(run.agreement, coverage(run)) for run in runs], axis=0)
+    agreement, held = np.mean([(run.agreement, run.covered.mean()) for run in runs], axis=0)
     print(f"\nBanana with 32 copies on Aer: agreement {agreement:.1%}, coverage {held:.1%}")
 
 

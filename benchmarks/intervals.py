@@ -25,5 +25,5 @@ def _row(method):
     near = X[0] + 0.01 * np.random.default_rng(0).normal(size=(50, 2))
     model.fit(X[:2], [0, 1])
     runs = (model.set_params(random_state=seed).estimate(near) for seed in range(RUNS))
-    held = np.mean([((e.lower <= e.exact) & (e.exact <= e.upper))[:, 0] for e in runs])
+    held = np.mean([run.covered[:, 0] for run in runs])
     return f"`{method}`", duration(time), *cells, f"{held:.1%}"

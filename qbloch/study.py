@@ -92,10 +92,9 @@ def _measure(
     """One run's figures, with its errors still squared."""
     run = copy.copy(case).set_params(random_state=seed, n_jobs=1).estimate(X, distances)
     errors = (run.distances - run.exact, run.standard_errors, run.raw_distances - run.exact)
-    held = (run.lower <= run.exact) & (run.exact <= run.upper)
     return {
         **{name: float(np.mean(error**2)) for name, error in zip(_ERRORS, errors, strict=True)},
-        "coverage": np.nan if np.isnan(run.lower).all() else float(held.mean()),
+        "coverage": np.nan if np.isnan(run.lower).all() else float(run.covered.mean()),
         "agreement": run.agreement,
         "decided": float(run.decided.mean()),
         "shots_per_pattern": run.total_shots / len(run),

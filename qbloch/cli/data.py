@@ -10,7 +10,7 @@ import pandas as pd
 
 from qbloch._typing import Ints, Labels
 from qbloch.tables import Rows, read_test, read_training
-from qbloch.tables.sheet import quote
+from qbloch.tables.sheet import quote, some
 
 MAX_DISTANCES = 10**8
 """Test rows times classes."""
@@ -88,8 +88,3 @@ def hold_out(y: Labels, share: float, seed: int) -> tuple[Ints, Ints]:
 def summary(rows: Rows) -> str:
     """The columns in use, so that a stray one shows."""
     return f"Using {len(rows.features):,} feature(s): {some(rows.features)}."
-
-
-def some(names: Any) -> str:
-    """The first few of a user's names."""
-    return ", ".join(map(quote, names[:8])) + ", …" * (len(names) > 8)

@@ -59,7 +59,7 @@ def paper(
             + f" (our draw has seed {seed}; the paper's is another)" * (number in tables.RANDOM)
         )
         say_table(result, index=True)
-        write_csv(output / f"table{number}.csv", result.reset_index())
+        write_csv(output / f"table{number}.csv", result)
         if draws and number in tables.RANDOM:
             say(f"\nThe error E over {draws:,} draws")
             say_table(error_range(number, draws, seed), index=True)

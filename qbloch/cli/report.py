@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from qbloch._typing import Floats, Labels
-from qbloch.cli.data import some
 from qbloch.cli.output import say, say_json, say_table
 from qbloch.tables import Rows, write_csv
+from qbloch.tables.sheet import some
 
 if TYPE_CHECKING:
     from qbloch import BlochClassifier, Estimate, Plan
@@ -54,13 +54,15 @@ def about_result(
 
 def about_estimate(estimate: "Estimate") -> dict[str, Any]:
     """Where it was measured, how well, and at what cost."""
+    from qbloch.execution.runner import HARDWARE  # loads Qiskit, which the exact path does without
+
     costs = ("total_shots", "executions", "job_ids", "qpu_seconds")
     return {
         "backend": estimate.provenance["backend"],
         "method": estimate.provenance["settings"]["method"],
         "agreement": estimate.agreement,
         "decided": float(estimate.decided.mean()),
-        "billed": estimate.provenance["source"] == "hardware",
+        "billed": estimate.provenance["source"] == HARDWARE,
         **{name: getattr(estimate, name) for name in costs},
     }
 

@@ -69,8 +69,7 @@ def cancel(run_id: RunId) -> None:
 
 
 def _load(run_id: str, **limit: Any) -> "qbloch.Run":
-    runs = qbloch.list_runs()
-    found = runs[runs["id"].str.startswith(run_id)] if len(runs) else runs
+    found = qbloch.list_runs(run_id)
     if len(found) != 1:
         raise ValueError(
             f"{len(found)} runs have an id that starts with {run_id!r}; see qbloch runs."

@@ -82,9 +82,7 @@ class CentroidRule:
     @cached_property
     def distinct(self) -> Bools:
         """False for a class whose centroid an earlier class has too: it loses every tie."""
-        first = np.zeros(len(self.offsets), dtype=bool)
-        first[np.unique(self.offsets, axis=0, return_index=True)[1]] = True
-        return first
+        return np.equal(self._originals, np.arange(len(self.offsets)))
 
     def losses(self, products: Floats, squares: Floats) -> Floats:
         """Losses from r·c, shape (patterns, classes), and |c|², shape (classes,)."""
@@ -131,10 +129,8 @@ class CentroidRule:
 
     def _stretched(self, terms: Floats) -> Floats:
         """A block's scores times 1 + |x|², shape (classes, rows)."""
-        scores, (twins, originals) = self._coefficients @ terms.T, self._twins
-        if twins:  # BLAS may round equal rows differently
-            scores[twins] = scores[originals]
-        return scores
+        scores = self._coefficients @ terms.T
+        return scores if self.distinct.all() else scores[self._originals]  # BLAS may split a tie
 
     @cached_property
     def _coefficients(self) -> Floats:
@@ -149,10 +145,10 @@ class CentroidRule:
         return np.column_stack([linear / factor, curve / factor**2, constant])
 
     @cached_property
-    def _twins(self) -> tuple[list[int], list[int]]:
-        """The classes that are not distinct, and the first class with the centroid of each."""
-        twins = np.flatnonzero(~self.distinct).tolist()
-        return twins, [int((self.offsets == self.offsets[k]).all(axis=1).argmax()) for k in twins]
+    def _originals(self) -> Ints:
+        """For each class, the first that has its centroid."""
+        _, first, group = np.unique(self.offsets, axis=0, return_index=True, return_inverse=True)
+        return first[group.ravel()]
 
 
 def _first_best(scores: Floats) -> Ints:

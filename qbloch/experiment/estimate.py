@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 
 from qbloch._files import PathLike
-from qbloch._typing import Floats, Ints, Labels
+from qbloch._typing import Bools, Floats, Ints, Labels
 from qbloch.exact.centroids import CentroidRule
 from qbloch.exact.copies import CopiesRule, Members
 from qbloch.exact.scaling import Scaling
@@ -89,6 +89,11 @@ class Estimate:
     def exact_labels(self) -> Labels:
         """The exact labels, for comparison only."""
         return self.classes[self._spec.protocol.rule.labels(self._spec.X)]
+
+    @property
+    def covered(self) -> Bools:
+        """Where the intervals hold the exact distances, shape (patterns, classes)."""
+        return (self.lower <= self.exact) & (self.exact <= self.upper)
 
     @property
     def agreement(self) -> float:

@@ -20,16 +20,16 @@ _COLUMNS = [
 ]
 
 
-def list_runs() -> pd.DataFrame:
+def list_runs(prefix: str = "") -> pd.DataFrame:
     """One row for each recorded run, oldest first. It needs no account and no connection.
 
     ``state`` is finished, unfinished, ended (cancelled, or found too noisy) or unreadable.
-    ``path`` is for :meth:`Run.load`.
+    ``path`` is for :meth:`Run.load`. A ``prefix`` keeps to the ids that start with it.
     """
     journal = Journal()
     rows = [
         {"id": run_id, "path": str(journal.record(run_id)), **_facts(journal, run_id)}
-        for run_id in journal.ids()
+        for run_id in journal.ids(prefix)
     ]
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"patterns": "Int64", "jobs": "Int64"})
 

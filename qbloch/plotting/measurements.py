@@ -31,7 +31,7 @@ def plot_distances(estimate: "Estimate", *, ax: Axes | None = None) -> Axes:
         ax.plot(x, estimate.distances[rows, k], style.marker(k), color=colour, markersize=2.5)
     middle = float(exact.mean())
     diagonal = ax.axline((middle, middle), slope=1, color="k", linewidth=0.8, zorder=0)
-    held = np.mean((lower <= exact) & (exact <= upper))
+    held = estimate.covered.mean()
     ax.set(xlabel="Exact distance", ylabel="Measured distance")
     ax.set_title(
         f"{100 * estimate.confidence:g}% intervals hold {held:.1%} of the exact distances",

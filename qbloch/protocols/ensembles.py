@@ -69,7 +69,10 @@ class Mixtures:
         if X.shape[1] > 2:
             lengths = class_means(
                 lambda rows, _: (triples.lengths(rule.scaling.vectors(X[rows])), 1.0),
-                *(X, codes, weights, rule.scaling),
+                X,
+                codes,
+                weights,
+                rule.scaling,
             )
         return cls.spectral(rule.centroids, lengths)
 

@@ -81,7 +81,7 @@ class Sheet:
     def require(self, name: str) -> int:
         """As :meth:`find`, for a column that has to be there."""
         if (column := self.find(name)) is None:
-            shown = ", ".join(map(quote, self.names[:12])) + ", …" * (len(self.names) > 12)
+            shown = some(self.names, 12)
             odd = len(self.names) == 1 or any(re.fullmatch(r"[-\d.,]*", n) for n in self.names)
             hint = f" {HEADER_RULE}" * odd
             raise ValueError(f"{self.path} has no column {name!r}; it has {shown}.{hint}")
@@ -102,6 +102,11 @@ class Sheet:
 def quote(text: str) -> str:
     """A user's text in a message: short, and on one line."""
     return repr(text if len(text) <= 60 else f"{text[:60]}…")
+
+
+def some(texts: Any, most: int = 8) -> str:
+    """The first few of a user's texts in a message."""
+    return ", ".join(map(quote, texts[:most])) + ", …" * (len(texts) > most)
 
 
 def _key(name: str) -> str:
